@@ -1,0 +1,1 @@
+"""What tables, GPUs, models and CUDA targets are: pure functions and data."""

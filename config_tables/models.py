@@ -1,0 +1,80 @@
+"""Mixture-of-experts models, and the ways in which they are split over GPUs."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from config_tables.catalogue import Frozen, entries
+
+PARALLEL_SIZES = (1, 2, 4, 8, 16, 32)
+
+
+class Model(Frozen):
+    name: str
+    aliases: tuple[str, ...] = ()
+    experts: int
+    top_k: int
+    hidden: int
+    width: int
+    gated: bool = True
+    dtypes: tuple[str, ...] = ()
+
+
+class Shard(Frozen):
+    """What one GPU holds of a model's experts."""
+
+    model: Model
+    tp: int = 1
+    ep: int = 1
+
+    @property
+    def experts(self) -> int:
+        return self.model.experts // self.ep
+
+    @property
+    def width(self) -> int:
+        return self.model.width // self.tp
+
+    def __str__(self) -> str:
+        return f"{self.model.name} at " + (f"EP={self.ep}" if self.ep > 1 else f"TP={self.tp}")
+
+
+@cache
+def all_models() -> tuple[Model, ...]:
+    return tuple(Model(**entry) for entry in entries("models"))
+
+
+def models_named_in(text: str) -> list[Model]:
+    """The catalogue's models that a text mentions, in any usual spelling and in the text's order."""
+    pattern, models = _spellings()
+    return list(dict.fromkeys(models[found.lastindex - 1] for found in pattern.finditer(text) if found.lastindex))
+
+
+def model_named(name: str) -> Model:
+    if found := models_named_in(name):
+        return found[0]
+    names = {model.name.lower(): model.name for model in all_models()}
+    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)[0]
+    raise ValueError(f"No model in the catalogue has that name. The nearest is {names[nearest]}.")
+
+
+def shards_fitting(experts: int, width: int, dtype: str | None, models: Sequence[Model]) -> list[Shard]:
+    """The shards of these models that have this shape, the likeliest first."""
+    fitting = [
+        Shard(model=model, tp=tp, ep=ep)
+        for model in models
+        for tp, ep in [(size, 1) for size in PARALLEL_SIZES] + [(1, size) for size in PARALLEL_SIZES[1:]]
+        if (experts * ep, width * tp) == (model.experts, model.width)
+    ]
+    return sorted(fitting, key=lambda shard: (dtype not in shard.model.dtypes, shard.tp * shard.ep > 8, shard.ep > 1))
+
+
+@cache
+def _spellings() -> tuple[re.Pattern[str], list[Model]]:
+    # Longest first, so that GLM-4.5-Air is not read as GLM-4.5.
+    names = [(name, model) for model in all_models() for name in (model.name, *model.aliases)]
+    names.sort(key=lambda pair: -len(pair[0]))
+    loose = ("[-_. ]?".join(re.findall(r"[A-Za-z]+|\d+", name)) for name, _ in names)
+    pattern = r"(?<![a-z0-9])(?:" + "|".join(f"({name})" for name in loose) + r")(?![a-z0-9]|\.\d)"
+    return re.compile(pattern, re.IGNORECASE), [model for _, model in names]

@@ -1,0 +1,90 @@
+"""Reads a tuned table as strictly as vLLM does, and remembers where each part stands."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+MAX_TABLE_BYTES = 256 * 1024
+
+Config = dict[str, int | bool | str]
+"""One row: the launch arguments for a batch size."""
+
+
+class TableError(ValueError):
+    def __init__(self, cause: str, line: int = 1) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Table:
+    text: str
+    entries: dict[str, Any]
+    repeated_keys: tuple[str, ...]
+
+    @property
+    def rows(self) -> dict[int, Any]:
+        """The entries whose key is a batch size. Whether any other key is allowed is for the loader to say."""
+        return {int(key): row for key, row in self.entries.items() if _is_batch_size(key)}
+
+    def line_of(self, *keys: str | int) -> int:
+        """The line of a key, or of a key within a row."""
+        position = 0
+        for key in keys:
+            if found := re.compile(rf'"{re.escape(str(key))}"\s*:').search(self.text, position):
+                position = found.start()
+        return self.text.count("\n", 0, position) + 1
+
+
+def parse_table(data: bytes) -> Table:
+    text = _decode(data)
+    repeated: list[str] = []
+
+    def note_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        return dict(pairs)
+
+    try:
+        entries = json.loads(text, object_pairs_hook=note_repeats)
+    except json.JSONDecodeError as error:
+        raise _explain(error) from None
+    except (RecursionError, ValueError):
+        raise TableError("it is nested too deeply, or holds too long a number, for Python's JSON reader") from None
+    if not isinstance(entries, dict):
+        raise TableError("it is not a JSON object that maps batch sizes to configs")
+    return Table(text, entries, tuple(repeated))
+
+
+def _is_batch_size(key: str) -> bool:
+    return re.fullmatch(r"\s*[+-]?\d{1,18}\s*", key) is not None
+
+
+def _decode(data: bytes) -> str:
+    encoding = json.detect_encoding(data)
+    if encoding == "utf-8-sig":
+        raise TableError("it begins with a byte order mark; save it as UTF-8 without one")
+    if encoding != "utf-8":
+        raise TableError(f"it is saved as {encoding[:6].upper()}; save it as UTF-8")
+    try:
+        return re.sub(r"\r\n?", "\n", data.decode())
+    except UnicodeDecodeError as error:
+        raise TableError("it is not valid UTF-8", data.count(b"\n", 0, error.start) + 1) from None
+
+
+def _explain(error: json.JSONDecodeError) -> TableError:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return TableError("it is empty")
+    # Python points at the comma from 3.13 on, and at the bracket before that.
+    if re.match(r",\s*[}\]]", rest) or (before.endswith(",") and rest.startswith(("}", "]"))):
+        line = error.lineno if rest.startswith(",") else before.count("\n") + 1
+        return TableError("JSON allows no comma before a closing bracket", line)
+    if rest.startswith(("//", "/*", "#")):
+        return TableError("JSON allows no comments", error.lineno)
+    if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return TableError("a merge conflict's marker is left in it", error.lineno)
+    if rest.startswith(("'", "“", "”")):
+        return TableError("JSON needs straight double quotes", error.lineno)
+    return TableError(f"it is not JSON ({error.msg.lower()}, column {error.colno})", error.lineno)
