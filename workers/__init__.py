@@ -1,0 +1,1 @@
+"""Does the work, and knows nothing of GitHub's API."""

@@ -1,0 +1,91 @@
+"""A commit's Python as it would run on one device. The only door to vLLM's code."""
+
+import importlib
+import re
+import sys
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, TypedDict
+
+from workers.probe.lazy import NOT_SUPPLIED, LazyImporter
+
+
+class Device(TypedDict):
+    name: str
+    platform: str
+    sm: int | None
+    integrated: bool
+
+
+class Commit:
+    def __init__(
+        self, root: Path, device: Device, compiled_ops: Mapping[str, Callable[..., Any]] | None = None
+    ) -> None:
+        """`compiled_ops` replace what a build would bring, by their name with or without its module."""
+        self.root, self.device, self._compiled_ops = root, device, compiled_ops or {}
+        sys.modules.setdefault("regex", re)  # vLLM uses it as a drop-in
+        LazyImporter(root, "vllm", self._supply).install()
+
+    def find(self, *places: str) -> Any:
+        """The first of these `module:name` that the commit has. Functions move and get renamed."""
+        for place in places:
+            module, _, name = place.partition(":")
+            base = self.root.joinpath(*module.split("."))
+            exists = base.is_dir() or base.with_suffix(".py").exists()
+            if exists and hasattr(loaded := importlib.import_module(module), name):
+                return getattr(loaded, name)
+        raise LookupError(f"this commit has no {places[0].partition(':')[2]} where kernelwatch expects it")
+
+    def _supply(self, module: str, name: str) -> object:
+        if op := self._compiled_ops.get(f"{module}.{name}") or self._compiled_ops.get(name):
+            return op
+        if name == "current_platform":
+            return self._platform
+        if name == "init_logger":
+            return lambda _: _Silent()
+        if module == "vllm.triton_utils" and name == "HAS_TRITON":
+            return True
+        if name.startswith(("has_flashinfer", "has_deep_gemm")):  # vLLM's own image installs both
+            return lambda: self.device["platform"] == "cuda"
+        return NOT_SUPPLIED
+
+    @cached_property
+    def _platform(self) -> Any:
+        """The commit's own base class, told only what a driver would tell it."""
+        interface = importlib.import_module("vllm.platforms.interface")
+        device, sm = self.device, self.device["sm"]
+        capability = sm and getattr(interface, "DeviceCapability", lambda *pair: pair)(*divmod(sm, 10))
+        answers = {
+            "get_device_name": device["name"],
+            "get_device_capability": capability,
+            "is_integrated_gpu": device["integrated"],
+            "supports_fp8": sm is None or sm >= 89,
+            "support_deep_gemm": sm is not None and sm // 10 in (9, 10),
+        }
+        members = {name: staticmethod(_always(answer)) for name, answer in answers.items()}
+        kind = interface.PlatformEnum[device["platform"].upper()]
+        return type("Platform", (interface.Platform,), {**members, "_enum": kind, "device_type": "cuda"})()
+
+
+def stand_in_for_torch(device_name: Callable[[], str]) -> None:
+    """Choosing a table takes only the names of torch's dtypes, and importing torch takes seconds."""
+
+    def dtype(name: str) -> str:
+        if not re.fullmatch(r"(b?float|u?int|bool|half)\w*", name):
+            raise AttributeError(f"torch.{name} is not at hand while tables are only looked up")
+        return {"float": "float32", "half": "float16"}.get(name, name)
+
+    torch = ModuleType("torch")
+    vars(torch).update(__getattr__=dtype, cuda=SimpleNamespace(get_device_name=lambda *_: device_name()))
+    sys.modules["torch"] = torch
+
+
+def _always(answer: object) -> Callable[..., object]:
+    return lambda *_, **__: answer
+
+
+class _Silent:
+    def __getattr__(self, _: str) -> Callable[..., object]:
+        return _always(None)

@@ -1,0 +1,123 @@
+"""Compiles launches on every core, into Triton's cache on disk, where the launching process then finds them."""
+
+import json
+import multiprocessing
+import os
+import queue
+import signal
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import triton
+from triton.compiler import ASTSource
+
+from workers.probe.commit import Commit, Device
+from workers.probe.launches import Launch
+from workers.probe.protocol import describe
+
+TIMEOUT_S = 120
+MOST_WORKERS = 32
+
+
+@dataclass(frozen=True)
+class Specialisation:
+    """A launch without its tensors: all that the compiler needs."""
+
+    kernel: str
+    signature: dict[str, Any]
+    constants: dict[Any, Any]
+    attributes: dict[Any, Any]
+    options: dict[str, Any]
+    target: Any
+
+
+class Compilers:
+    """Each compiler has a process to itself, so a crash or a hang costs one kernel and no more."""
+
+    def __init__(self, root: Path, device: Device) -> None:
+        self._commit = root, device
+        count = min(len(os.sched_getaffinity(0)), MOST_WORKERS)
+        self._threads = ThreadPoolExecutor(count)
+        self._idle: queue.SimpleQueue[ProcessPoolExecutor] = queue.SimpleQueue()
+        self._results: dict[str, Future[str | None]] = {}
+        for _ in range(count):
+            self._idle.put(self._start())
+
+    def submit(self, launch: Launch) -> Future[str | None]:
+        """The result is the compiler's complaint, or None."""
+        key, needed = _specialise(launch)
+        if key not in self._results:
+            self._results[key] = self._threads.submit(self._compile, needed)
+        return self._results[key]
+
+    def _start(self) -> ProcessPoolExecutor:
+        worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        worker.submit(_prepare, *self._commit)
+        return worker
+
+    def _compile(self, needed: Specialisation | None) -> str | None:
+        if needed is None:
+            return None
+        worker = self._idle.get()
+        try:
+            return worker.submit(_compile, needed).result()
+        except BrokenProcessPool:
+            worker = self._start()
+            return f"Triton's compiler crashed, or ran for over {TIMEOUT_S} s"
+        finally:
+            self._idle.put(worker)
+
+
+def _specialise(launch: Launch) -> tuple[str, Specialisation | None]:
+    """Lets Triton work out what it would compile, and stops it there. None if this process has it already."""
+    seen: dict[str, Any] = {}
+
+    def intercept(*, compile: dict[str, Any], **_: object) -> bool:
+        seen.update(compile)
+        return True
+
+    triton.knobs.runtime.jit_cache_hook = intercept
+    try:
+        launch(only_compile=True)
+    finally:
+        triton.knobs.runtime.jit_cache_hook = None
+    if not seen:
+        return "", None
+    kernel = f"{launch.kernel.fn.__module__}:{launch.kernel.fn.__name__}"
+    options = json.loads(seen["specialization_data"])["options"]
+    return kernel + seen["key"], Specialisation(
+        kernel,
+        seen["signature"],
+        seen["constants"],
+        seen["configs"][0],
+        {name: _as_tuples(value) for name, value in options.items()},
+        triton.runtime.driver.active.get_current_target(),
+    )
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+_commit: Commit
+
+
+def _prepare(root: Path, device: Device) -> None:
+    global _commit
+    _commit = Commit(root, device)
+    triton.runtime.cache.triton_key()  # hashes all of Triton; better done while the probe imports torch
+
+
+def _compile(needed: Specialisation) -> str | None:
+    signal.alarm(TIMEOUT_S)  # nothing else interrupts the compiler's native code
+    try:
+        source = ASTSource(_commit.find(needed.kernel), needed.signature, needed.constants, needed.attributes)
+        triton.compile(source, target=needed.target, options=needed.options)
+    except Exception as error:
+        return describe(error)
+    finally:
+        signal.alarm(0)
+    return None

@@ -1,0 +1,18 @@
+"""The probe that runs kernels: `python -m workers.probe.kernels ROOT DEVICE_JSON`."""
+
+import json
+import sys
+from pathlib import Path
+
+from workers.probe.compiling import Compilers
+from workers.probe.protocol import serve
+
+if __name__ == "__main__":
+    root, device = Path(sys.argv[1]), json.loads(sys.argv[2])
+    compilers = Compilers(root, device)
+
+    # Imported late: the compilers start meanwhile, and they load this module again but need no torch.
+    from workers.probe.bench import Bench
+
+    bench = Bench(root, device, compilers)
+    serve({"load": bench.load, "compile": bench.compile, "check": bench.check, "time": bench.time})

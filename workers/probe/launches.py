@@ -1,0 +1,38 @@
+"""Records the Triton launches that the commit's code makes, so that they can be compiled and timed on their own."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from triton.runtime.jit import KernelInterface
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Any
+    grid: Any
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+    def __call__(self, *, only_compile: bool = False) -> Any:
+        return self.kernel.run(*self.arguments, grid=self.grid, warmup=only_compile, **self.keywords)
+
+
+@contextmanager
+def recording(*, execute: bool) -> Iterator[list[Launch]]:
+    launches: list[Launch] = []
+
+    def launcher(kernel: Any, grid: Any) -> Callable[..., None]:
+        def record(*arguments: Any, **keywords: Any) -> None:
+            launches.append(Launch(kernel, grid, arguments, keywords))
+            if execute:
+                launches[-1]()
+
+        return record
+
+    original, KernelInterface.__getitem__ = KernelInterface.__getitem__, launcher
+    try:
+        yield launches
+    finally:
+        KernelInterface.__getitem__ = original

@@ -1,0 +1,81 @@
+"""Where kernels run: a GPU, or Triton's interpreter on the CPU."""
+
+import itertools
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from workers.probe.launches import Launch
+
+SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
+
+
+class Machine:
+    def __init__(self) -> None:
+        self.interpreted = os.environ.get("TRITON_INTERPRET") == "1"
+        self.device = torch.device("cpu" if self.interpreted else "cuda")
+        # The interpreter computes nonsense in bf16, and does not say so.
+        self.half = torch.float16 if self.interpreted else torch.bfloat16
+        self.bytes_to_flush_cache = 1 if self.interpreted else 4 * torch.cuda.get_device_properties().L2_cache_size
+        self._seeds = itertools.count(1000)
+
+    def normal(self, *size: int, seed: int | None = None) -> Tensor:
+        generator = torch.Generator(self.device).manual_seed(next(self._seeds) if seed is None else seed)
+        return torch.randn(size, device=self.device, generator=generator)
+
+    def time(self, sides: Sequence[Sequence[Launch]], rounds: int) -> list[list[float]]:
+        """Microseconds for each side's launches in each round. Sides take turns, so drift reaches all alike."""
+        samples: list[list[float]] = [[] for _ in sides]
+        indices = list(range(len(sides)))
+        turns = [side for number in range(rounds) for side in (reversed(indices) if number % 2 else indices)]
+        for side, sample in zip(turns, (_on_cpu if self.interpreted else _on_gpu)(sides, turns), strict=True):
+            samples[side].append(sample)
+        return samples
+
+
+def _on_cpu(sides: Sequence[Sequence[Launch]], turns: list[int]) -> list[float]:
+    samples = []
+    for side in turns:
+        start = time.perf_counter()
+        for launch in sides[side]:
+            launch()
+        samples.append((time.perf_counter() - start) * 1e6)
+    return samples
+
+
+def _on_gpu(sides: Sequence[Sequence[Launch]], turns: list[int]) -> list[float]:
+    replays = [_captured(launches) for launches in sides]
+    trials = _elapsed(replays * 2, repeats=1)[len(replays) :]  # the first replay uploads the graph
+    repeats = math.ceil(SAMPLE_US / max(trials))
+    warm_up = replays[-1]
+    return _elapsed([warm_up, *(replays[side] for side in turns)], repeats)[1:]
+
+
+def _captured(launches: Sequence[Launch]) -> Callable[[], None]:
+    """A CUDA graph, as vLLM serves with: launching from Python takes longer than a small kernel runs."""
+    graph = torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        try:
+            for launch in launches:
+                launch()
+        finally:
+            graph.capture_end()
+    return graph.replay
+
+
+def _elapsed(replays: Sequence[Callable[[], None]], repeats: int) -> list[float]:
+    """Queues everything before it waits, so that the GPU never idles inside a sample."""
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(len(replays) + 1)]
+    marks[0].record()
+    for replay, mark in zip(replays, marks[1:], strict=True):
+        for _ in range(repeats):
+            replay()
+        mark.record()
+    torch.cuda.synchronize()
+    return [start.elapsed_time(end) * 1000 / repeats for start, end in itertools.pairwise(marks)]

@@ -1,0 +1,36 @@
+"""Where Triton stands in the commit's order of MoE backends. Only Triton reads tables."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from workers.probe.commit import Commit
+from workers.probe.moe.loader import PACKAGE
+
+QUANT_UTILS = "vllm.model_executor.layers.quantization.utils.quant_utils"
+QUANT_KEYS = {
+    "tensor": ("kFp8StaticTensorSym", "kFp8StaticTensorSym"),
+    "channel": ("kFp8StaticChannelSym", "kFp8DynamicTokenSym"),
+    "block": ("kFp8Static128BlockSym", "kFp8Dynamic128Sym"),
+}
+
+
+def ahead_of_triton(commit: Commit, scales: str | None, ep: int) -> list[str]:
+    """The backends that the commit tries first, less those that say they cannot serve this card or these scales."""
+    oracle = f"{PACKAGE}.oracle.{'fp8' if scales else 'unquantized'}"
+    keys = [commit.find(f"{QUANT_UTILS}:{key}") for key in QUANT_KEYS[scales]] if scales else []
+    parallel = SimpleNamespace(ep_size=ep, dp_size=1, use_deepep_v2_kernels=False)
+    deployment = SimpleNamespace(moe_parallel_config=parallel, activation="silu", use_batched_activation_format=False)
+    order = commit.find(f"{oracle}:_get_priority_backends")(deployment, *keys)
+    ahead = order[: [backend.name for backend in order].index("TRITON")]
+    return [backend.name for backend in ahead if _may_serve(commit, oracle, backend, keys or [None, None])]
+
+
+def _may_serve(commit: Commit, oracle: str, backend: Any, keys: list[Any]) -> bool:
+    try:
+        kernels = commit.find(f"{oracle}:backend_to_kernel_cls")(backend)
+        return any(
+            kernel._supports_quant_scheme(*keys) and kernel._supports_current_device()
+            for kernel in (kernels if isinstance(kernels, list) else [kernels])
+        )
+    except Exception:  # it needs more than is at hand to say, so it keeps its place
+        return True

@@ -1,0 +1,143 @@
+"""What a review found. Comments, checks and terminal output are all views of this."""
+
+from collections.abc import Iterable
+from typing import Literal, Self, get_args
+
+from pydantic import BaseModel, computed_field
+
+from config_tables.cuda import Images
+from config_tables.table import Config
+
+Check = Literal["tables", "archs", "benchmark"]
+CHECKS: tuple[Check, ...] = get_args(Check)
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+Verdict = Literal["faster", "slower", "same", "unsure"]
+
+
+class CannotCheck(Exception):
+    """Stops a check with a reason that people will read as "not checked"."""
+
+
+class Location(BaseModel):
+    path: str
+    line: int = 1
+
+
+class Finding(BaseModel):
+    """Its text is plain, but for code between backticks."""
+
+    check: Check
+    rule: str
+    severity: Severity
+    headline: str
+    detail: str = ""
+    paths: list[str] = []
+    sms: list[int] = []
+    locations: list[Location] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def message(self) -> str:
+        return f"{self.headline}. {self.detail}".strip()
+
+
+class Checked(BaseModel):
+    check: Check
+    summary: str
+
+
+class NotChecked(BaseModel):
+    check: Check
+    reason: str
+
+
+class CoverageChange(BaseModel):
+    """A source file that some GPU gains or loses in one build."""
+
+    build: str
+    path: str
+    before: Images
+    after: Images
+    gained: list[int]
+    lost: list[int]
+    ptx_only: list[int]
+
+
+class Estimate(BaseModel):
+    """The head's time over the base's, with its interval."""
+
+    ratio: float
+    low: float
+    high: float
+    verdict: Verdict
+
+
+class TimedRow(BaseModel):
+    batch: int
+    base_config: Config
+    head_config: Config
+    base_us: list[float]
+    head_us: list[float]
+    estimate: Estimate | None
+    """None where both sides launch the same config, which is then timed once."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.estimate.verdict if self.estimate else "same"
+
+
+class Conditions(BaseModel):
+    device: str
+    driver: str
+    torch: str
+    triton: str
+
+
+class Comparison(BaseModel):
+    """One table, timed on both sides for one model and one kind of scales."""
+
+    path: str
+    title: str
+    workload: str
+    model: str
+    model_assumed: bool
+    base_uses: str
+    head_uses: str
+    backend: str
+    conditions: Conditions
+    rows: list[TimedRow]
+
+
+class Report(BaseModel):
+    format: Literal[1] = 1
+    base: str = ""
+    head: str = ""
+    conflict: bool = False
+    """The two sides do not merge, so `base` is the merge base."""
+    findings: list[Finding] = []
+    checked: list[Checked] = []
+    not_checked: list[NotChecked] = []
+    coverage: list[CoverageChange] = []
+    comparisons: list[Comparison] = []
+
+    @classmethod
+    def skipping(cls, check: Check, reason: str) -> Self:
+        return cls(not_checked=[NotChecked(check=check, reason=reason)])
+
+    @classmethod
+    def merged(cls, reports: Iterable["Report"]) -> Self:
+        whole = cls()
+        for part in reports:
+            whole.base, whole.head = whole.base or part.base, whole.head or part.head
+            whole.conflict |= part.conflict
+            whole.findings += part.findings
+            whole.checked += part.checked
+            whole.not_checked += [entry for entry in part.not_checked if entry not in whole.not_checked]
+            whole.coverage += part.coverage
+            whole.comparisons += part.comparisons
+        whole.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+        return whole
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity == severity for finding in self.findings)

@@ -1,0 +1,1 @@
+"""vLLM's source as trees, and the sandbox in which it runs."""

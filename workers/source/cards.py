@@ -1,0 +1,60 @@
+"""This machine's GPUs, and what the sandbox must open for one of them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pynvml
+from filelock import FileLock
+
+from config_tables.catalogue import Frozen
+from config_tables.gpus import Device, device_for, device_key
+from workers.cache import cache_folder
+
+
+class Card(Frozen):
+    device: Device
+    uuid: str
+    minor: int | None
+    """Numbers its node in /dev. None runs kernels in Triton's interpreter, which is for tests."""
+    driver: str
+
+    @property
+    def nodes(self) -> list[Path]:
+        names = () if self.minor is None else ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", f"nvidia{self.minor}")
+        return [node for name in names if (node := Path("/dev", name)).exists()]
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps this user's other runners and terminals off the card, since they would spoil its times."""
+        with FileLock(cache_folder("locks") / f"{self.uuid}.lock"):
+            yield
+
+
+def local_cards() -> list[Card]:
+    """The NVIDIA GPUs here, less those that CUDA_VISIBLE_DEVICES hides."""
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return []
+    try:
+        cards = [_card(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    finally:
+        pynvml.nvmlShutdown()
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return cards
+    names = visible.replace(",", " ").split()
+    return [card for index, card in enumerate(cards) if str(index) in names or card.uuid.startswith(tuple(names))]
+
+
+def _card(index: int) -> Card:
+    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    name = pynvml.nvmlDeviceGetName(handle)
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+    return Card(
+        device=Device(name=name, sm=major * 10 + minor, integrated=device_for(device_key(name)).integrated),
+        uuid=pynvml.nvmlDeviceGetUUID(handle),
+        minor=pynvml.nvmlDeviceGetMinorNumber(handle),
+        driver=pynvml.nvmlSystemGetDriverVersion(),
+    )

@@ -1,0 +1,73 @@
+"""The trusted end of a conversation with a probe."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+import workers
+from workers.source.child import Child, ChildStopped
+from workers.source.sandbox import Access, Sandbox
+from workers.source.tree import Tree
+
+T = TypeVar("T")
+PACKAGE = Path(workers.__file__).parent
+# Most of vLLM's Python, and nothing that a kernel or a loader imports.
+UNNEEDED = ("entrypoints", "model_executor/models", "models", "third_party", "tool_parsers", "transformers_utils", "v1")
+
+
+class ProbeError(Exception):
+    """The commit's code raised this, or took the probe down."""
+
+
+class Probe:
+    """Starts when first asked, and again after a crash."""
+
+    def __init__(self, sandbox: Sandbox, module: str, arguments: Sequence[str | Path], access: Access) -> None:
+        self._sandbox, self._command = sandbox, [sys.executable, "-B", "-m", f"workers.probe.{module}", *arguments]
+        search_path = ":".join(filter(None, [str(PACKAGE.parent), access.environment.get("PYTHONPATH")]))
+        # The package alone is visible: the folder around it may be a checkout with keys in it.
+        self._access = replace(
+            access, readable=[*access.readable, PACKAGE], environment={**access.environment, "PYTHONPATH": search_path}
+        )
+        self._running = ExitStack()
+        self._child: Child | None = None
+
+    def ask(self, op: str, reply_type: type[T], timeout_s: float = 60, **arguments: object) -> T:
+        self._child = self._child or self._running.enter_context(self._sandbox.start(self._command, self._access))
+        request = json.dumps({"op": op, **to_jsonable_python(arguments)})
+        try:
+            reply = json.loads(self._child.ask(request.encode(), timeout_s))
+            if "error" in reply:
+                raise ProbeError(str(reply["error"])[:500])
+            return TypeAdapter(reply_type).validate_python(reply["result"])
+        except ChildStopped as error:
+            self.stop()
+            raise ProbeError(f"the probe was stopped: {error}") from error
+        except (ValidationError, ValueError, TypeError, KeyError, RecursionError) as error:
+            self.stop()
+            raise ProbeError(f"the probe's answer to {op} makes no sense") from error
+
+    @property
+    def is_running(self) -> bool:
+        return self._child is not None
+
+    def stop(self) -> None:
+        self._child = None
+        self._running.close()
+
+
+@contextmanager
+def python_of(tree: Tree) -> Iterator[Path]:
+    """A copy of the code and tables that a probe may need."""
+    unneeded = tuple(f"vllm/{folder}/" for folder in UNNEEDED)
+    with tree.exported(
+        lambda path: path.startswith("vllm/") and path.endswith((".py", ".json")) and not path.startswith(unneeded)
+    ) as root:
+        yield root
