@@ -1,0 +1,82 @@
+# Configures the commit in KERNELWATCH_TREE with no compiler, torch or network, and prints each source's flags.
+# Only commands that reach outside CMake are replaced: every decision about archs is the commit's own.
+cmake_minimum_required(VERSION 3.26)
+project(kernelwatch NONE)
+
+foreach(command IN ITEMS
+    project enable_language find_package install include_directories link_directories add_dependencies
+    target_include_directories target_link_libraries target_link_directories target_link_options
+    add_custom_command configure_file)
+  cmake_language(EVAL CODE "function(${command})\nendfunction()")
+endforeach()
+
+foreach(command IN ITEMS find_program find_library find_path find_file)
+  cmake_language(EVAL CODE "function(${command} out)\nset(\${out} /found PARENT_SCOPE)\nendfunction()")
+endforeach()
+
+function(execute_process)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "RESULT_VARIABLE;OUTPUT_VARIABLE" "")
+  if(arg_OUTPUT_VARIABLE)
+    set(${arg_OUTPUT_VARIABLE} "" PARENT_SCOPE)
+  endif()
+  if(arg_RESULT_VARIABLE)
+    set(${arg_RESULT_VARIABLE} 0 PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(file mode)
+  if(mode MATCHES "^GLOB")
+    cmake_parse_arguments(PARSE_ARGV 2 arg "CONFIGURE_DEPENDS;FOLLOW_SYMLINKS" "LIST_DIRECTORIES;RELATIVE" "")
+    set(files)
+    foreach(pattern IN LISTS arg_UNPARSED_ARGUMENTS)
+      _file(${mode} matches "${pattern}")
+      if(NOT matches)  # generators and downloads do not run, so the pattern stands for what they would bring
+        get_filename_component(matches "${pattern}" ABSOLUTE)
+      endif()
+      list(APPEND files ${matches})
+    endforeach()
+    set(${ARGV1} "${files}" PARENT_SCOPE)
+  elseif(mode MATCHES "^(READ|STRINGS|MD5|SHA.*|REAL_PATH|TO_CMAKE_PATH)$")
+    set(${ARGV2} "${ARGV1}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(Python_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "MODULE;SHARED;STATIC;WITH_SOABI" "USE_SABI" "")
+  string(REPLACE "\\;" ";" sources "${arg_UNPARSED_ARGUMENTS}")
+  add_library(${name} MODULE ${sources})
+endfunction()
+
+# What Python's and torch's own packages would have set.
+set(CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
+set(CMAKE_SOURCE_DIR "${KERNELWATCH_TREE}")
+set(PROJECT_SOURCE_DIR "${KERNELWATCH_TREE}")
+set(CMAKE_SYSTEM_PROCESSOR "${KERNELWATCH_PROCESSOR}")
+set(VLLM_PYTHON_EXECUTABLE python)
+set(Python_FOUND TRUE)
+set(Python_VERSION_MAJOR 3)
+set(Python_VERSION_MINOR 12)
+set(Torch_VERSION "${KERNELWATCH_TORCH}")
+set(TORCH_INCLUDE_DIRS /torch/include)
+set(CUDA_FOUND TRUE)
+set(CUDA_VERSION "${KERNELWATCH_CUDA}")
+set(CMAKE_CUDA_COMPILER_VERSION "${KERNELWATCH_NVCC}")
+set(CMAKE_CUDA_FLAGS "-DONNX_NAMESPACE=onnx_c2 ${KERNELWATCH_GENCODE}")
+set(FETCHCONTENT_BASE_DIR "${CMAKE_BINARY_DIR}/deps")
+
+add_subdirectory("${KERNELWATCH_TREE}" tree)
+
+get_property(targets DIRECTORY "${KERNELWATCH_TREE}" PROPERTY BUILDSYSTEM_TARGETS)
+foreach(target IN LISTS targets)
+  get_property(sources TARGET ${target} PROPERTY SOURCES)
+  get_property(shared TARGET ${target} PROPERTY COMPILE_OPTIONS)
+  list(FILTER sources INCLUDE REGEX "\\.cu$")
+  foreach(source IN LISTS sources)
+    get_filename_component(source "${source}" ABSOLUTE BASE_DIR "${KERNELWATCH_TREE}")
+    get_property(options SOURCE "${source}" DIRECTORY "${KERNELWATCH_TREE}" PROPERTY COMPILE_OPTIONS)
+    get_property(flags SOURCE "${source}" DIRECTORY "${KERNELWATCH_TREE}" PROPERTY COMPILE_FLAGS)
+    message(STATUS "kernelwatch\t${source}\t${shared} ${options} ${flags}")
+  endforeach()
+endforeach()
+message(STATUS "kernelwatch is done")
+message(FATAL_ERROR "Stopping before generation, which needs a compiler.")

@@ -1,0 +1,1 @@
+"""Times tables against each other, and judges the result."""

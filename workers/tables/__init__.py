@@ -1,0 +1,1 @@
+"""The table review: can vLLM read this file, and will it ever?"""

@@ -1,0 +1,21 @@
+"""Says whether a table that loads will be used at all."""
+
+from config_tables.gpus import Device
+from config_tables.workload import Workload
+from workers.tables.loader import Loader
+from workers.wording import code, listed
+
+
+def preferred_backends(loader: Loader, device: Device, workload: Workload) -> list[str] | None:
+    return loader.ahead_of_triton(device, workload.scales, workload.shard.ep)
+
+
+def describe_backends(ahead: list[str] | None) -> str:
+    if ahead is None:
+        return "Whether this commit prefers another backend to Triton was not checked: it keeps no order to ask."
+    if not ahead:
+        return "Triton comes first in this commit's order of backends here."
+    return (
+        f"This commit tries {listed(map(code, ahead))} before Triton here. "
+        "Where that is installed and takes the model, no table is used."
+    )
