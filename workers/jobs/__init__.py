@@ -1,0 +1,1 @@
+"""Job records, leases, and the runners that Celery wakes."""

@@ -1,0 +1,47 @@
+"""Jobs, as Redis keeps them."""
+
+from typing import Literal
+
+from config_tables.catalogue import Frozen
+from workers.report import Report
+from workers.source.mirror import Commits
+from workers.task import Task
+
+CPU_QUEUE = "cpu"
+State = Literal["waiting", "running", "done", "cancelled", "crashed", "expired"]
+
+
+def queue_for(device: str | None) -> str:
+    return f"gpu.{device}" if device else CPU_QUEUE
+
+
+class Job(Frozen):
+    format: Literal[1] = 1
+    id: str
+    owner: str
+    """Whom to tell when it changes; workers do not look inside."""
+    commits: Commits
+    task: Task
+    priority: int = 0
+    """Lower goes first."""
+
+    @property
+    def queue(self) -> str:
+        return queue_for(self.task.device)
+
+
+class Record(Frozen):
+    job: Job
+    state: State
+    attempts: int = 0
+    report: Report | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("waiting", "running")
+
+
+class Lease(Frozen):
+    job: Job
+    token: str
+    seconds: float

@@ -1,0 +1,25 @@
+"""Which runners are online."""
+
+from redis import Redis
+
+from workers.jobs.connection import run_script
+
+ANNOUNCE = "redis.call('ZADD', 'runners', now + ARGV[2], ARGV[1])"
+ONLINE = """
+redis.call('ZREMRANGEBYSCORE', 'runners', '-inf', now)
+return redis.call('ZRANGE', 'runners', 0, -1)
+"""
+
+
+class Roster:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+
+    def announce(self, queue: str, runner: str, seconds: float) -> None:
+        run_script(self._redis, ANNOUNCE, f"{queue} {runner}", seconds)
+
+    def queues(self) -> set[str]:
+        return {entry.partition(" ")[0] for entry in run_script(self._redis, ONLINE)}
+
+    def devices(self) -> list[str]:
+        return sorted(queue.removeprefix("gpu.") for queue in self.queues() if queue.startswith("gpu."))

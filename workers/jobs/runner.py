@@ -1,0 +1,108 @@
+"""A Celery worker that runs one job at a time, on one GPU or on the CPU."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from redis import RedisError
+
+from workers.jobs.attempt import Assignment
+from workers.jobs.connection import connect
+from workers.jobs.records import Lease, queue_for
+from workers.jobs.roster import Roster
+from workers.jobs.store import LEASE_S, JobStore
+from workers.jobs.waking import WAKE, celery_app, celery_queue
+from workers.report import Report
+from workers.source.cards import Card
+from workers.source.sandbox import Sandbox
+
+log = logging.getLogger(__name__)
+RENEWALS_PER_LEASE = 6
+PATIENCE = 2 / 3
+"""The share of a lease for which an attempt goes on without a renewal."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    redis_url: str
+    sandbox: Sandbox
+    card: Card | None = None
+    lease_s: float = LEASE_S
+
+    @property
+    def queue(self) -> str:
+        return queue_for(self.card.device.key if self.card else None)
+
+    def serve(self) -> None:
+        name = f"{os.getpid()}@{socket.gethostname()}"
+        threading.Thread(target=self._keep_announcing, args=[name], daemon=True).start()
+        app = celery_app(self.redis_url)
+        app.task(name=WAKE, shared=False)(self.run_next)
+        log.info("Runner %s takes jobs from %s", name, self.queue)
+        quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
+        app.Worker(hostname=name, queues=[celery_queue(self.queue)], pool="solo", **quiet).start()
+
+    def run_next(self) -> None:
+        jobs = JobStore(connect(self.redis_url))
+        if lease := jobs.claim(self.queue, self.lease_s):
+            log.info("Job %s (%s for %s) begins", lease.job.id, lease.job.task.check, lease.job.owner)
+            report = self._attempt(jobs, lease)
+            stored = report is not None and self._store(jobs, lease, report)
+            log.info("Job %s %s", lease.job.id, "is done" if stored else "was given up")
+
+    def _attempt(self, jobs: JobStore, lease: Lease) -> Report | None:
+        """None if the job was cancelled, the lease was lost, or the attempt was killed."""
+        given = Assignment(job=lease.job, sandbox=self.sandbox, card=self.card, patience_s=lease.seconds * PATIENCE)
+        with (
+            tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch,  # a killed attempt cannot tidy up
+            tempfile.TemporaryFile() as output,
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "workers.jobs.attempt"],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                bufsize=0,
+                start_new_session=True,
+                env=os.environ | {"TMPDIR": scratch},
+            ) as process,
+        ):
+            assert process.stdin
+            with suppress(BrokenPipeError):
+                process.stdin.write(given.model_dump_json().encode() + b"\n")
+                while not _ends_within(process, lease.seconds / RENEWALS_PER_LEASE):
+                    with suppress(RedisError):  # the attempt decides how long a silence may last
+                        if not jobs.renew(lease):
+                            os.killpg(process.pid, signal.SIGKILL)
+                        process.stdin.write(b".")
+            if process.wait():
+                return None
+            output.seek(0)
+            return Report.model_validate_json(output.read())
+
+    def _store(self, jobs: JobStore, lease: Lease, report: Report) -> bool:
+        """Waits out a short absence of Redis, since a report may have cost minutes of a GPU."""
+        for _ in range(RENEWALS_PER_LEASE):
+            with suppress(RedisError):
+                return jobs.finish(lease, report)
+            time.sleep(lease.seconds / RENEWALS_PER_LEASE)
+        return False
+
+    def _keep_announcing(self, name: str) -> None:
+        roster = Roster(connect(self.redis_url))
+        while True:
+            with suppress(RedisError):
+                roster.announce(self.queue, name, self.lease_s)
+            time.sleep(self.lease_s / RENEWALS_PER_LEASE)
+
+
+def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
