@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Set CONSTRAINTS to nothing to keep a torch and Triton that are already installed.
+CONSTRAINTS ?= constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINTS:%=--constraint %) --editable
+
+.PHONY: demo test lint
+
+# torch is gigabytes, and the demo needs it only where there is a GPU.
+demo: $(VENV)/.$(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),kernels,core)
+	$(BIN)/kernelwatch demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: EXTRAS :=
+$(VENV)/.kernels: EXTRAS := [kernels]
+$(VENV)/.dev: EXTRAS := [kernels,dev]
+$(VENV)/.core $(VENV)/.kernels $(VENV)/.dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(INSTALL) '.$(EXTRAS)'
+	@touch $@

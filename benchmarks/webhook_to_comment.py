@@ -1,0 +1,56 @@
+"""Times the way from a webhook to a comment with both the table and the arch results, once the clone exists.
+
+The baseline is `kernelwatch review` of the same pull request: the same work, with no service around it.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bot.demo import stack
+from config_tables import moe
+from workers.source.releases import release
+
+VERSION, RUNS = "0.35.0", 7
+
+
+def main() -> None:
+    tree = release(VERSION)
+    table = tree.text(f"{moe.FOLDER}/E=160,N=192,device_name=NVIDIA_H200,dtype=fp8_w8a8.json")
+    cmake = tree.text("CMakeLists.txt").replace('MACHETE_ARCHS "9.0a"', 'MACHETE_ARCHS "9.0a;10.0a"')
+    service_s, terminal_s = [], []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        stack.stand_in(Path(folder)) as hub,
+        stack.service(hub, Path(folder)) as service,
+    ):
+        repository = hub.host("demo/vllm", tree)
+        for run in range(RUNS + 1):  # the first makes the clone
+            files = {
+                f"{moe.FOLDER}/E=160,N=192,device_name=NVIDIA_GB300,dtype=fp8_w8a8.json": table,
+                "CMakeLists.txt": f"{cmake}# {run}\n",
+            }
+            start = time.monotonic()
+            pull = hub.open_pull(repository, "Tune GLM-4.6", files)
+            service.wait_for_checks(pull)
+            service_s.append(time.monotonic() - start)
+            assert all(words in pull.bot_comments[0].body for words in ("GB300 will load", "B200 gains"))
+
+            start = time.monotonic()
+            command = [sys.executable, "-m", "bot", "review", hub.url_of(pull)]
+            subprocess.run(
+                command, env=os.environ | stack.settings_for(hub, Path(folder)), capture_output=True, check=True
+            )
+            terminal_s.append(time.monotonic() - start)
+
+    print(f"vLLM {VERSION}, {len(os.sched_getaffinity(0))} cores, {RUNS} pull requests")
+    for name, seconds in (("webhook to comment", service_s[1:]), ("baseline, kernelwatch review", terminal_s[1:])):
+        print(f"  {name}: median {statistics.median(seconds):.1f} s, slowest {max(seconds):.1f} s")
+
+
+if __name__ == "__main__":
+    main()

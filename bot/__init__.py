@@ -1,0 +1,1 @@
+"""Talks to people; the only holder of GitHub credentials."""

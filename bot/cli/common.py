@@ -1,0 +1,69 @@
+"""Options and habits that the commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from bot.settings import SetupError
+from config_tables.cuda import Toolkit, gencode_flags
+from workers.source.sandbox import Sandbox, why_unavailable
+from workers.task import Build
+from workers.wording import printable
+
+TREE = "A folder, a git revision, or a release such as vllm==0.35.0."
+Repo = Annotated[
+    Path | None, typer.Option(help="The git repository that holds the revisions.", file_okay=False, exists=True)
+]
+Archs = Annotated[str | None, typer.Option(help="A TORCH_CUDA_ARCH_LIST, such as '9.0 10.0'. Needs --cuda.")]
+Cuda = Annotated[str | None, typer.Option(help="The CUDA version for --archs, such as 12.8.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run pull requests' code on this machine unconfined.")]
+
+stdout, stderr = Console(highlight=False), Console(stderr=True, highlight=False)
+
+
+def complain(message: str) -> None:
+    stderr.print(Text(message), style="yellow", soft_wrap=True)
+
+
+def required_sandbox(no_sandbox: bool) -> Sandbox:
+    """For strangers' code."""
+    if no_sandbox:
+        complain("Pull requests' code will run without a sandbox.")
+    elif reason := why_unavailable():
+        raise SetupError(f"A pull request's code runs only in a sandbox, and {reason} Or pass --no-sandbox.")
+    return Sandbox(isolated=not no_sandbox)
+
+
+def optional_sandbox() -> Sandbox:
+    """For code that the user chose."""
+    if reason := why_unavailable():
+        complain(f"Running vLLM's code without a sandbox, since {reason}")
+    return Sandbox(isolated=reason is None)
+
+
+def named_build(archs: str | None, cuda: str | None) -> Build | None:
+    if archs is None and cuda is None:
+        return None
+    if archs is None or cuda is None:
+        raise typer.BadParameter("--archs and --cuda go together.")
+    try:
+        gencode_flags(archs)
+        return Build(archs=archs, cuda=Toolkit.parse(cuda))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str], None]]:
+    """On standard error: a spinner in a terminal, and a line a step elsewhere."""
+    if not stderr.is_terminal:
+        yield lambda step: stderr.print(Text(printable(step)), soft_wrap=True)
+        return
+    with stderr.status("") as status:
+        yield lambda step: status.update(Text(printable(step)))

@@ -1,0 +1,44 @@
+"""`kernelwatch demo`"""
+
+import signal
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli import common
+from bot.processes import exit_on_sigterm
+from workers.source.cards import local_cards
+
+
+def demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it running, until Ctrl-C.")] = False) -> None:
+    """Run the whole bot against a stand-in for GitHub, on pull requests made from real vLLM releases."""
+    from bot.demo import stack, stories
+    from bot.demo.printing import print_pull
+
+    exit_on_sigterm()
+    flags = [] if common.optional_sandbox().isolated else ["--no-sandbox"]
+    with common.showing_progress() as progress:
+        told = [stories.narrow_the_moe_archs(progress), stories.add_b300_tables(progress)]
+        told += [stories.add_a_table_for(card.device, progress) for card in local_cards()[:1]]
+
+    with (
+        tempfile.TemporaryDirectory(prefix="kernelwatch-") as folder,
+        stack.stand_in(Path(folder)) as hub,
+        stack.service(hub, Path(folder), *flags) as service,
+    ):
+        for story in told:
+            with common.showing_progress() as progress:
+                progress(f"Opening a pull request on vLLM {story.version}, and waiting for the bot")
+                service.wait_for_checks(pull := stories.stage(story, hub))
+            print_pull(common.stdout, hub, pull, story.background)
+        if len(told) == 2:
+            common.stdout.print("With an NVIDIA GPU, a third pull request is timed on it.")
+        if keep:
+            lines = [f"  {hub.url_of(pull)}" for pull in hub.pulls]
+            intro = "Running until Ctrl-C. Open these in a browser, or give one to `kernelwatch review`:"
+            common.stdout.print(intro, *lines, f"The service's log: {service.log}", sep="\n", soft_wrap=True)
+            with suppress(KeyboardInterrupt):
+                signal.pause()

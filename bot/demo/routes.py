@@ -1,0 +1,208 @@
+"""The stand-in for GitHub, from the side of the bot: the REST calls that it makes, and git over HTTP."""
+
+import gzip
+import math
+import re
+import secrets
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NoReturn
+
+import jwt
+from flask import Blueprint, Flask, Response, abort, current_app, g, jsonify, request
+
+from bot.demo import limits
+from bot.demo.hub import Hub
+from bot.demo.page import pull_page
+from bot.demo.payloads import PERMISSIONS, Json
+from bot.demo.repository import HostedRepository
+from bot.demo.state import APP_ID, BOT, CheckRun, Comment, Exchange, Pull
+
+REPO = "/repos/<owner>/<name>"
+api, site = Blueprint("api", __name__, url_prefix="/api/v3"), Blueprint("site", __name__)
+
+
+def create_app(hub: Hub) -> Flask:
+    app = Flask(__name__)
+    app.extensions["hub"] = hub
+    app.register_blueprint(api)
+    app.register_blueprint(site)
+    return app
+
+
+@api.url_value_preprocessor
+@site.url_value_preprocessor
+def _find_repository(_: str | None, values: dict[str, Any] | None) -> None:
+    if values and "owner" in values:
+        g.repository = _hub().repositories.get(f"{values.pop('owner')}/{values.pop('name')}") or _refuse(404)
+
+
+@api.before_request
+def _admit() -> None:
+    hub, credential = _hub(), request.headers.get("Authorization", "").partition(" ")[2]
+    with hub.lock:
+        matching = (f for f in hub.faults if f.verb == request.method and re.search(f.path, request.path))
+        if fault := next(matching, None):
+            hub.faults.remove(fault)
+            g.fault = fault
+            if not fault.after_accepting:
+                _refuse(fault.status)
+    if request.endpoint == "api.create_token":
+        return
+    # Public repositories can be read by anyone.
+    if credential not in hub.tokens and (credential or request.method != "GET"):
+        _refuse(401, "Bad credentials")
+    if request.method == "POST" and (wait := hub.creations.wait_s()):
+        _refuse(403, "You have exceeded a secondary rate limit", {"Retry-After": str(math.ceil(wait))})
+
+
+@api.after_request
+def _record(response: Response) -> Response:
+    if fault := g.get("fault"):
+        response = jsonify(message="A planted fault")
+        response.status_code = fault.status
+        response.headers.update(fault.headers)
+    operation = str(request.endpoint).removeprefix("api.")
+    _hub().exchanges.append(Exchange(operation, request.get_json(silent=True), response.status_code, response.json))
+    return response
+
+
+@api.post("/app/installations/<int:_installation>/access_tokens")
+def create_token(_installation: int) -> tuple[Json, int]:
+    try:
+        credential = request.headers.get("Authorization", "").partition(" ")[2]
+        jwt.decode(credential, _hub().app_key.public_key(), ["RS256"], issuer=str(APP_ID))
+    except jwt.InvalidTokenError as error:
+        _refuse(401, str(error))
+    _hub().tokens.add(token := f"ghs_{secrets.token_hex(30)}")
+    expiry = (datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return {"token": token, "expires_at": expiry, "permissions": PERMISSIONS}, 201
+
+
+@api.get(f"{REPO}/pulls/<int:number>")
+def get_pull(number: int) -> Json:
+    return _hub().json.pull(_pull(number))
+
+
+@api.get(f"{REPO}/pulls/<int:number>/files")
+def list_files(number: int) -> Response:
+    changes = _repository().changed_files(_pull(number).base, _pull(number).head)[: limits.MOST_FILES]
+    return _page([_hub().json.file(*change) for change in changes])
+
+
+@api.get(f"{REPO}/git/ref/heads/<path:branch>")
+def get_ref(branch: str) -> Json:
+    return _hub().json.ref(_repository(), branch, _repository().commit(f"refs/heads/{branch}") or _refuse(404))
+
+
+@api.get(f"{REPO}/issues/<int:number>/comments")
+def list_comments(number: int) -> Response:
+    return _page([_hub().json.comment(_pull(number), comment) for comment in _pull(number).comments])
+
+
+@api.post(f"{REPO}/issues/<int:number>/comments")
+def create_comment(number: int) -> tuple[Json, int]:
+    _validate(limits.comment_problems(request.get_json()))
+    _pull(number).comments.append(comment := Comment(next(_hub().ids), BOT, [request.get_json()["body"]]))
+    return _hub().json.comment(_pull(number), comment), 201
+
+
+@api.patch(f"{REPO}/issues/comments/<int:comment_id>")
+def update_comment(comment_id: int) -> Json:
+    _validate(limits.comment_problems(request.get_json()))
+    pull, comment = _comment(comment_id)
+    comment.versions.append(request.get_json()["body"])
+    return _hub().json.comment(pull, comment)
+
+
+@api.get(f"{REPO}/commits/<head>/check-runs")
+def list_check_runs(head: str) -> Response:
+    runs = [run for run in _hub().check_runs if (run.repository, run.head) == (_repository(), head)]
+    return _page([_hub().json.check_run(run) for run in runs], within="check_runs")
+
+
+@api.post(f"{REPO}/check-runs")
+def create_check_run() -> tuple[Json, int]:
+    fields = request.get_json()
+    _validate([] if _repository().commit(fields["head_sha"]) else ["No commit found for SHA"])
+    run = CheckRun(next(_hub().ids), _repository(), fields["name"], fields["head_sha"], fields.get("external_id", ""))
+    _apply(run, {"status": "queued", **fields})
+    _hub().check_runs.append(run)
+    return _hub().json.check_run(run), 201
+
+
+@api.patch(f"{REPO}/check-runs/<int:run_id>")
+def update_check_run(run_id: int) -> Json:
+    run = next((run for run in _hub().check_runs if run.id == run_id), None) or _refuse(404)
+    _apply(run, request.get_json())
+    return _hub().json.check_run(run)
+
+
+@site.get("/<owner>/<name>/pull/<int:number>")
+def show_pull(number: int) -> str:
+    return pull_page(_hub(), _pull(number))
+
+
+@site.get("/<owner>/<name>.git/info/refs")
+def advertise_refs() -> Response:
+    refs = _repository().run("upload-pack", "--stateless-rpc", "--advertise-refs", ".").stdout
+    return Response(
+        b"001e# service=git-upload-pack\n0000" + refs, mimetype="application/x-git-upload-pack-advertisement"
+    )
+
+
+@site.post("/<owner>/<name>.git/git-upload-pack")
+def upload_pack() -> Response:
+    wants = gzip.decompress(request.data) if request.content_encoding == "gzip" else request.data
+    pack = _repository().run("upload-pack", "--stateless-rpc", ".", stdin=wants).stdout
+    return Response(pack, mimetype="application/x-git-upload-pack-result")
+
+
+def _apply(run: CheckRun, fields: Json) -> None:
+    _validate(limits.check_run_problems(fields))
+    run.output = fields.get("output", run.output)
+    run.annotations += fields.get("output", {}).get("annotations", [])  # GitHub adds, and never replaces
+    run.conclusion = fields.get("conclusion", run.conclusion)
+    status = "completed" if run.conclusion else fields.get("status") or run.statuses[-1]
+    if run.statuses[-1:] != [status]:
+        run.statuses.append(status)
+
+
+def _page(items: list[Json], within: str | None = None) -> Response:
+    size, number = min(request.args.get("per_page", 30, int), limits.MOST_PER_PAGE), request.args.get("page", 1, int)
+    shown = items[(number - 1) * size : number * size]
+    response = jsonify({"total_count": len(items), within: shown} if within else shown)
+    if number * size < len(items):
+        response.headers["Link"] = f'<{request.base_url}?per_page={size}&page={number + 1}>; rel="next"'
+    return response
+
+
+def _hub() -> Hub:
+    hub: Hub = current_app.extensions["hub"]
+    return hub
+
+
+def _repository() -> HostedRepository:
+    repository: HostedRepository = g.repository
+    return repository
+
+
+def _pull(number: int) -> Pull:
+    return next((p for p in _hub().pulls if (p.repository, p.number) == (_repository(), number)), None) or _refuse(404)
+
+
+def _comment(comment_id: int) -> tuple[Pull, Comment]:
+    pairs = ((pull, comment) for pull in _hub().pulls for comment in pull.comments if comment.id == comment_id)
+    return next(pairs, None) or _refuse(404)
+
+
+def _validate(problems: Iterable[str]) -> None:
+    if found := list(problems):
+        _refuse(422, f"Validation Failed: {'; '.join(found)}")
+
+
+def _refuse(status: int, message: str = "Not Found", headers: dict[str, str] | None = None) -> NoReturn:
+    response = jsonify(message=message)
+    response.status_code = status
+    response.headers.update(headers or {})
+    abort(response)

@@ -1,0 +1,101 @@
+"""Starts the stand-in for GitHub, and the real service against it."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import requests
+from cryptography.hazmat.primitives import serialization
+from flask import Flask
+from werkzeug.serving import make_server
+
+from bot.demo.hub import Hub
+from bot.demo.routes import create_app
+from bot.demo.state import APP_ID, Pull
+from bot.processes import end_with_parent, free_port
+from bot.settings import SetupError
+from workers.report import CHECKS
+
+
+@contextmanager
+def serving(app: Flask, port: int) -> Iterator[None]:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = make_server("127.0.0.1", port, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+@contextmanager
+def stand_in(folder: Path) -> Iterator[Hub]:
+    port = free_port()
+    hub = Hub(folder / "github", f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}/webhook")
+    with serving(create_app(hub), port):
+        yield hub
+
+
+def settings_for(hub: Hub, folder: Path) -> dict[str, str]:
+    """The environment of a service that is installed on the stand-in."""
+    key, pem = folder / "app.pem", (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8)
+    key.write_bytes(hub.app_key.private_bytes(*pem, serialization.NoEncryption()))
+    return {
+        "KERNELWATCH_APP_ID": str(APP_ID),
+        "KERNELWATCH_PRIVATE_KEY_FILE": str(key),
+        "KERNELWATCH_WEBHOOK_SECRET": hub.webhook_secret,
+        "KERNELWATCH_GITHUB_API": hub.json.api,
+        "KERNELWATCH_DATA": str(folder / "data"),
+        "KERNELWATCH_CLONES": str(folder / "clones"),
+        "REDIS_URL": "",  # never the user's real one
+    }
+
+
+class Service:
+    def __init__(self, hub: Hub, process: subprocess.Popen[bytes], log: Path) -> None:
+        self._hub, self._process, self.log = hub, process, log
+
+    def wait_until(self, condition: Callable[[], object], timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while not condition():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                trouble = "stopped" if self._process.returncode is not None else f"took over {timeout_s:g} s"
+                raise SetupError(f"The service {trouble}. Its log ends:\n{self.log.read_text()[-3000:]}")
+            time.sleep(0.05)
+
+    def wait_for_checks(self, pull: Pull, timeout_s: float = 900) -> None:
+        self.wait_until(
+            lambda: sum(bool(run.conclusion) for run in self._hub.checks(pull).values()) == len(CHECKS), timeout_s
+        )
+
+
+@contextmanager
+def service(hub: Hub, folder: Path, *flags: str) -> Iterator[Service]:
+    """`kernelwatch serve`, as an operator would start it."""
+    address, log = urlsplit(hub.webhook_url).netloc, folder / "service.log"
+    command = [sys.executable, "-P", "-m", "bot", "serve", "--bind", address, *flags]
+    environment = os.environ | settings_for(hub, folder)
+    with (
+        log.open("ab") as output,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output, preexec_fn=end_with_parent) as process,
+    ):
+        try:
+            running = Service(hub, process, log)
+            running.wait_until(lambda: _answers(f"http://{address}/healthz"), 120)
+            yield running
+        finally:
+            process.terminate()
+
+
+def _answers(url: str) -> bool:
+    with suppress(requests.RequestException):
+        return requests.get(url, timeout=2).ok
+    return False

@@ -1,0 +1,75 @@
+"""What the stand-in holds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.demo.repository import HostedRepository
+
+APP_ID, INSTALLATION_ID, BOT = 1, 1, "kernelwatch[bot]"
+
+
+@dataclass
+class Comment:
+    id: int
+    author: str
+    versions: list[str]
+
+    @property
+    def body(self) -> str:
+        return self.versions[-1]
+
+
+@dataclass
+class Pull:
+    repository: HostedRepository
+    number: int
+    title: str
+    body: str
+    author: str
+    head: str
+    base: str
+    """The target's tip when the pull request was last pushed to; GitHub does not keep it fresher."""
+    branch: str = "main"
+    is_draft: bool = False
+    is_open: bool = True
+    labels: list[str] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+
+    @property
+    def bot_comments(self) -> list[Comment]:
+        return [comment for comment in self.comments if comment.author == BOT]
+
+
+@dataclass
+class CheckRun:
+    id: int
+    repository: HostedRepository
+    name: str
+    head: str
+    external_id: str
+    statuses: list[str] = field(default_factory=list)
+    conclusion: str | None = None
+    output: dict[str, Any] = field(default_factory=dict)
+    annotations: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Answers the next matching request with an error."""
+
+    verb: str
+    path: str
+    """A pattern."""
+    status: int
+    after_accepting: bool = False
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One call of the API, kept so that tests can hold it against GitHub's schemas."""
+
+    operation: str
+    request: Any
+    status: int
+    response: Any

@@ -1,0 +1,71 @@
+"""The demo's pull requests, made from real releases."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.demo.hub import Hub
+from bot.demo.repository import Files
+from bot.demo.state import Pull
+from config_tables import moe
+from config_tables.gpus import Device, short_name
+from workers.source.releases import release
+from workers.source.tree import Tree
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Story:
+    version: str
+    base: Tree
+    title: str
+    files: Files
+    background: str
+    main_lacks: tuple[str, ...] = ()
+
+
+def narrow_the_moe_archs(progress: Progress) -> Story:
+    base = release("0.9.1", progress)
+    above, file, below = (base.text("CMakeLists.txt") or "").partition("moe/grouped_mm_c3x.cu")
+    start, _, end = above.rpartition('"9.0a;10.0a"')
+    return Story(
+        "0.9.1",
+        base,
+        "Build the CUTLASS MoE kernels for Hopper only",
+        {"CMakeLists.txt": f'{start}"9.0a"{end}{file}{below}'},
+        "This is vLLM's PR 19648. Its reviewers missed that B200 needs moe_data.cu, and repaired it 12 days later.",
+    )
+
+
+def add_b300_tables(progress: Progress) -> Story:
+    base, later = release("0.13.0", progress), release("0.14.0", progress)
+    paths = [_glm_table("NVIDIA_B300_SXM6_AC", width) for width in (192, 384, 768)]
+    files = {path: later.text(path) for path in paths}
+    return Story("0.13.0", base, "Add tuned GLM-4.6 tables for B300", files, "This is vLLM's PR 30629.")
+
+
+def add_a_table_for(device: Device, progress: Progress) -> Story:
+    """vLLM's own H200 table, offered for the card at hand to a main that lacks it."""
+    base = release("0.35.0", progress)
+    path = _glm_table(device.key)
+    if (device.sm or 0) < 89:  # no fp8 there
+        path = path.replace(",dtype=fp8_w8a8", "")
+    return Story(
+        "0.35.0",
+        base,
+        f"Add a GLM-4.6 table for {short_name(device.key)}",
+        {path: base.text(_glm_table("NVIDIA_H200"))},
+        "This is the table that vLLM 0.35.0 ships for H200. Is it better than none?",
+        main_lacks=(path,),
+    )
+
+
+def stage(story: Story, hub: Hub) -> Pull:
+    repository = hub.host(f"demo/vllm-{story.version}", story.base)
+    if story.main_lacks:
+        repository.write("refs/heads/main", dict.fromkeys(story.main_lacks))
+    return hub.open_pull(repository, story.title, story.files)
+
+
+def _glm_table(device: str, width: int = 192) -> str:
+    return f"{moe.FOLDER}/E=160,N={width},device_name={device},dtype=fp8_w8a8.json"

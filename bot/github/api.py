@@ -1,0 +1,134 @@
+"""All that kernelwatch asks of GitHub, through PyGithub."""
+
+import time
+from functools import cached_property
+from typing import Any, Literal
+
+from github import Auth, Github, GithubException
+from github.PullRequest import PullRequest
+
+from bot.settings import App
+from config_tables.catalogue import Frozen
+from workers.source.mirror import Commits
+
+MOST_LISTED_FILES = 3000
+
+Status = Literal["queued", "in_progress", "completed"]
+Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled"]
+
+
+class PullRef(Frozen):
+    repository: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.repository}#{self.number}"
+
+
+class Pull(Frozen):
+    url: str
+    text: str
+    author: str
+    labels: tuple[str, ...]
+    is_open: bool
+    is_draft: bool
+    head: str
+    branch: str
+
+
+class CheckRun(Frozen):
+    name: str
+    status: Status
+    conclusion: Conclusion | None = None
+    output: dict[str, Any]
+
+
+def connect(base_url: str, auth: Auth.Auth | None) -> Github:
+    # PyGithub's own retry repeats a POST that may have succeeded, and its throttle would stall every pull request.
+    pauses: dict[str, Any] = {"seconds_between_requests": None, "seconds_between_writes": None}
+    return Github(base_url=base_url.rstrip("/"), auth=auth, retry=None, lazy=True, per_page=100, **pauses)
+
+
+def connect_as_app(app: App, installation: int) -> Github:
+    identity = Auth.AppAuth(app.app_id, app.private_key_file.read_text())
+    return connect(app.github_api, identity.get_installation_auth(installation))
+
+
+def asked_to_wait_s(error: GithubException) -> float:
+    """How long a rate limit says to stay away; 0 for any other error."""
+    headers = {name.lower(): value for name, value in (error.headers or {}).items()}
+    if error.status not in (403, 429):
+        return 0
+    if "retry-after" in headers:
+        return float(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0":
+        return max(1, float(headers["x-ratelimit-reset"]) - time.time())
+    return 60 if error.status == 429 or "rate limit" in str(error).lower() else 0
+
+
+class PullApi:
+    """One pull request. It is read once, so make a new one for each piece of work."""
+
+    def __init__(self, client: Github, ref: PullRef, app_id: int | None = None) -> None:
+        self._repository, self.ref, self._app_id = client.get_repo(ref.repository), ref, app_id
+
+    @cached_property
+    def _pull(self) -> PullRequest:
+        return self._repository.get_pull(self.ref.number)
+
+    def read(self) -> Pull:
+        pull = self._pull
+        return Pull(
+            url=pull.html_url,
+            text=f"{pull.title}\n{pull.body or ''}",
+            author=pull.user.login,
+            labels=tuple(label.name for label in pull.labels),
+            is_open=pull.state == "open",
+            is_draft=pull.draft,
+            head=pull.head.sha,
+            branch=pull.base.ref,
+        )
+
+    def pin(self) -> Commits:
+        """The head, and the target's tip. `base.sha` lags behind that, and is right only once the branch moves on."""
+        base = self._pull.base
+        tip = self._repository.get_git_ref(f"heads/{base.ref}").object.sha if self._pull.state == "open" else base.sha
+        return Commits(clone_url=base.repo.clone_url, base=tip, head=self._pull.head.sha)
+
+    def paths(self) -> list[str] | None:
+        """None where there are more than GitHub lists."""
+        if self._pull.changed_files > MOST_LISTED_FILES:
+            return None
+        files = (file.raw_data for file in self._pull.get_files())
+        return [file[key] for file in files for key in ("filename", "previous_filename") if key in file]
+
+    def find_comment(self, marker: str) -> int | None:
+        """Anyone can copy a marker, so the comment must be this App's too."""
+        for comment in self._pull.get_issue_comments():
+            if comment.body.startswith(marker):
+                app = comment.raw_data.get("performed_via_github_app") or {}
+                if app.get("id") == self._app_id:
+                    return comment.id
+        return None
+
+    def post_comment(self, body: str) -> int:
+        return self._issue_call("POST", f"{self.ref.number}/comments", body=body)
+
+    def edit_comment(self, comment_id: int, body: str) -> None:
+        self._issue_call("PATCH", f"comments/{comment_id}", body=body)
+
+    def check_run_ids(self, head: str) -> dict[str, int]:
+        """By external id."""
+        runs = self._repository.get_commit(head).get_check_runs(filter="all")
+        return {run.external_id: run.id for run in runs if run.app.id == self._app_id}
+
+    def create_check_run(self, head: str, external_id: str, run: CheckRun) -> int:
+        fields = run.model_dump(exclude_none=True)
+        return self._repository.create_check_run(head_sha=head, external_id=external_id, **fields).id
+
+    def update_check_run(self, run_id: int, run: CheckRun) -> None:
+        self._repository.get_check_run(run_id).edit(**run.model_dump(exclude_none=True))
+
+    def _issue_call(self, verb: str, path: str, **fields: str) -> int:
+        url = f"{self._repository.url}/issues/{path}"
+        return int(self._repository.requester.requestJsonAndCheck(verb, url, input=fields)[1]["id"])

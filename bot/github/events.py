@@ -1,0 +1,75 @@
+"""GitHub's webhooks: their signature, and the few facts that kernelwatch takes from them."""
+
+import hashlib
+import hmac
+import json
+from typing import Any
+
+from pydantic import AliasPath, Field
+
+from config_tables.catalogue import Frozen
+
+PULL_ACTIONS = ("opened", "synchronize", "reopened", "ready_for_review", "converted_to_draft", "edited", "closed")
+
+
+def _at(*path: str) -> Any:
+    return Field(validation_alias=AliasPath(*path))
+
+
+class _Event(Frozen):
+    repository: str = _at("repository", "full_name")
+    installation: int = _at("installation", "id")
+
+
+class PullChanged(_Event):
+    """Only a hint to look: webhooks come late and out of order, so the state is always asked of GitHub."""
+
+    number: int
+
+
+class CommentPosted(_Event):
+    number: int = _at("issue", "number")
+    comment_id: int = _at("comment", "id")
+    body: str = _at("comment", "body")
+    author: str = _at("comment", "user", "login")
+    author_type: str = _at("comment", "user", "type")
+
+
+class RunRerequested(_Event):
+    head: str = _at("check_run", "head_sha")
+    name: str = _at("check_run", "name")
+
+
+class SuiteRerequested(_Event):
+    head: str = _at("check_suite", "head_sha")
+
+
+Event = PullChanged | CommentPosted | RunRerequested | SuiteRerequested
+
+
+def sign(secret: str, body: bytes) -> str:
+    return "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+
+
+def is_signed(secret: str, body: bytes, signature: str) -> bool:
+    return hmac.compare_digest(sign(secret, body).encode(), signature.encode())
+
+
+def parse_event(name: str, body: bytes) -> Event | None:
+    """None for an event that does not concern kernelwatch; ValueError for a malformed one."""
+    try:
+        payload = json.loads(body.decode())
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    match name, payload:
+        case "pull_request", {"action": action} if action in PULL_ACTIONS:
+            return PullChanged.model_validate(payload)
+        case "issue_comment", {"action": "created", "issue": {"pull_request": _}}:
+            return CommentPosted.model_validate(payload)
+        case "check_run", {"action": "rerequested"}:
+            return RunRerequested.model_validate(payload)
+        case "check_suite", {"action": "rerequested"}:
+            return SuiteRerequested.model_validate(payload)
+        case _, dict():
+            return None
+    raise ValueError("not a JSON object")

@@ -1,0 +1,42 @@
+"""Webhooks that were accepted and are not yet handled."""
+
+from typing import cast
+
+from redis import Redis
+
+from config_tables.catalogue import Frozen
+from workers.jobs.agenda import Agenda
+from workers.jobs.connection import run_script
+
+REDELIVERABLE_S = 3 * 24 * 3600
+
+STORE = """
+local id, delivery, seconds = unpack(ARGV)
+if not redis.call('SET', 'inbox:seen:' .. id, '', 'NX', 'EX', seconds) then return end
+redis.call('HSET', 'inbox:deliveries', id, delivery)
+redis.call('ZADD', 'inbox', now, id)
+"""
+
+
+class Delivery(Frozen):
+    id: str
+    event: str
+    body: str
+    signature: str
+
+
+class Inbox:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+        self.agenda = Agenda(redis, "inbox")
+
+    def store(self, delivery: Delivery) -> None:
+        """A delivery that comes twice is stored once."""
+        run_script(self._redis, STORE, delivery.id, delivery.model_dump_json(), REDELIVERABLE_S)
+
+    def read(self, delivery_id: str) -> Delivery | None:
+        stored = cast(str | None, self._redis.hget("inbox:deliveries", delivery_id))
+        return Delivery.model_validate_json(stored) if stored else None
+
+    def discard(self, delivery_id: str) -> None:
+        self._redis.hdel("inbox:deliveries", delivery_id)

@@ -1,0 +1,70 @@
+"""Brings a pull request's jobs in line with its present state."""
+
+import hashlib
+from collections.abc import Collection
+
+from bot.github.api import MOST_LISTED_FILES, Pull, PullApi
+from bot.reviews import Plan
+from config_tables.models import models_named_in
+from workers.jobs.records import Job
+from workers.jobs.store import JobStore
+from workers.report import Check, NotChecked
+from workers.review import tasks_for
+from workers.task import Task
+
+MOST_GPU_JOBS = 16
+
+
+def replan(api: PullApi, jobs: JobStore, old: Plan | None, cause: str, rerun: Collection[Check] = ()) -> Plan | None:
+    """Keeps the jobs that still apply, cancels the rest, and submits what is missing.
+
+    Job ids derive from `cause`, so handling an event a second time after a crash makes no second job.
+    """
+    pull = api.read()
+    records = jobs.records(old.jobs if old else ())
+    if not pull.is_open:
+        for record in records:
+            jobs.cancel(record.job.id)
+        return old and old.model_copy(update={"is_closed": True})
+
+    # The base stays pinned until the pull request itself moves: a new title should not cost an hour of GPU.
+    unmoved = old and not old.is_closed and (old.commits.head, old.branch) == (pull.head, pull.branch)
+    commits = old.commits if old and unmoved and not rerun else api.pin()
+    tasks, held_back = _tasks(pull, api.paths())
+    kept = {
+        record.job.task: record.job
+        for record in records
+        if record.job.commits == commits and record.state != "cancelled" and record.job.task.check not in rerun
+    }
+    wanted = [
+        kept.get(task) or Job(id=job_id(cause, commits, task), owner=str(api.ref), commits=commits, task=task)
+        for task in tasks
+    ]
+    for record in records:
+        if record.job not in wanted:
+            jobs.cancel(record.job.id)
+    for job in wanted:
+        jobs.submit(job)
+    return Plan(url=pull.url, branch=pull.branch, commits=commits, jobs=[job.id for job in wanted], held_back=held_back)
+
+
+def job_id(*identity: object) -> str:
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+
+
+def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChecked]]:
+    models = tuple(models_named_in(pull.text))
+    if paths is None:  # the workers find the changes with git
+        reason = f"GitHub lists no more than {MOST_LISTED_FILES} changed files, so the GPUs concerned are unknown."
+        return [Task(check="tables", models=models), Task(check="archs")], _held_back(reason)
+    tasks = tasks_for(paths, models)
+    on_cpu, on_gpu = [task for task in tasks if not task.device], [task for task in tasks if task.device]
+    if on_gpu and pull.is_draft:
+        return on_cpu, _held_back("Drafts use no GPU. Mark the pull request as ready to have its tables timed.")
+    if len(on_gpu) > MOST_GPU_JOBS:
+        return on_cpu, _held_back(f"The tables are for more than the limit of {MOST_GPU_JOBS} kinds of GPU.")
+    return tasks, []
+
+
+def _held_back(reason: str) -> list[NotChecked]:
+    return [NotChecked(check="benchmark", reason=reason)]

@@ -1,0 +1,73 @@
+"""What the scheduler remembers of each pull request."""
+
+from typing import Literal, cast
+
+from pydantic import BaseModel
+from redis import Redis
+from redis.lock import Lock
+
+from bot.github.api import PullRef
+from workers.report import Check, NotChecked
+from workers.source.mirror import Commits
+
+LOCK_S = 120
+RERUNNABLE_S = 90 * 24 * 3600
+
+
+class Plan(BaseModel):
+    """The work for a pull request's newest head. Only these jobs are ever published, so a late result shows nowhere."""
+
+    url: str
+    branch: str
+    commits: Commits
+    jobs: list[str]
+    held_back: list[NotChecked] = []
+    is_closed: bool = False
+
+
+class PostedRun(BaseModel):
+    id: int
+    head: str
+    digest: str
+    is_completed: bool
+
+
+class Posted(BaseModel):
+    """What GitHub shows, so that only differences are sent."""
+
+    comment_id: int | None = None
+    comment_digest: str = ""
+    runs: dict[Check, PostedRun] = {}
+
+
+class Review(BaseModel):
+    format: Literal[1] = 1
+    pull: PullRef
+    installation: int
+    plan: Plan
+    posted: Posted = Posted()
+
+
+class Reviews:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+
+    def lock(self, key: str) -> Lock:
+        return cast(Lock, self._redis.lock(f"review:{key}:lock", timeout=LOCK_S, blocking_timeout=1))
+
+    def get(self, key: str) -> Review | None:
+        stored = cast(str | None, self._redis.get(f"review:{key}"))
+        return Review.model_validate_json(stored) if stored else None
+
+    def save(self, review: Review) -> None:
+        head = f"head:{review.pull.repository}@{review.plan.commits.head}"
+        with self._redis.pipeline() as together:
+            together.set(f"review:{review.pull}", review.model_dump_json())
+            together.sadd(head, review.pull.number)
+            together.expire(head, RERUNNABLE_S)
+            together.execute()
+
+    def pulls_at(self, repository: str, head: str) -> list[PullRef]:
+        """A check's events name no pull request when it comes from a fork."""
+        numbers = cast(set[str], self._redis.smembers(f"head:{repository}@{head}"))
+        return [PullRef(repository=repository, number=int(number)) for number in sorted(numbers)]

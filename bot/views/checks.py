@@ -1,0 +1,67 @@
+"""The check runs on a pull request's head."""
+
+from typing import Any
+
+from bot.github.api import CheckRun, Conclusion, Status
+from bot.standing import Standing
+from bot.views import report as view
+from bot.views.comment import body
+from bot.views.markdown import render
+from workers.report import Check, Report
+
+MOST_ANNOTATIONS = 50  # in one request; a second would be added twice if it had to be repeated
+LEVELS = {"error": "failure", "warning": "warning", "note": "notice"}
+
+
+def check_name(check: Check) -> str:
+    return f"kernelwatch / {check}"
+
+
+def check_run(check: Check, standing: Standing) -> CheckRun:
+    report, finished = standing.report, not standing.pending
+    output: dict[str, Any] = {
+        "title": view.verdict(report, finished=finished).capitalize(),
+        "summary": render([view.heading(report, standing.plan.branch, finished=finished), *body(standing)]),
+    }
+    if not finished:
+        begun = any(record.attempts for record in standing.records)
+        status: Status = "in_progress" if begun else "queued"
+        return CheckRun(name=check_name(check), status=status, output=output)
+    output["annotations"] = _annotations(report)
+    return CheckRun(name=check_name(check), status="completed", conclusion=_conclusion(standing), output=output)
+
+
+def superseded(check: Check) -> CheckRun:
+    output = {"title": "Superseded", "summary": "The pull request has a newer commit."}
+    return CheckRun(name=check_name(check), status="completed", conclusion="cancelled", output=output)
+
+
+def _conclusion(standing: Standing) -> Conclusion:
+    report = standing.report
+    if report.count("error"):
+        return "failure"
+    if any(record.state == "cancelled" for record in standing.records):
+        return "cancelled"
+    if report.count("warning") or report.not_checked:
+        return "neutral"
+    return "success" if report.checked else "skipped"
+
+
+def _annotations(report: Report) -> list[dict[str, Any]]:
+    annotations = [
+        {
+            "path": location.path,
+            "start_line": location.line,
+            "end_line": location.line,
+            "annotation_level": LEVELS[finding.severity],
+            "title": _plain(finding.headline, 255),
+            "message": _plain(finding.detail or finding.headline, 4000),
+        }
+        for finding in report.findings
+        for location in finding.locations
+    ]
+    return annotations[:MOST_ANNOTATIONS]
+
+
+def _plain(text: str, most_bytes: int) -> str:
+    return text.replace("`", "").encode()[:most_bytes].decode(errors="ignore")

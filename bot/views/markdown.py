@@ -1,0 +1,51 @@
+"""Documents as GitHub's Markdown. Whatever the text holds, it makes no mention, link, HTML or table cell."""
+
+import html
+import re
+from collections.abc import Iterable
+
+from bot.views.document import Block, Fold, Paragraph, Table, spans
+from workers.wording import printable
+
+MAX_BYTES = 60_000  # GitHub allows 65,535, and counts some fields in bytes
+LEFT_OUT = "Some of this report does not fit here. `kernelwatch review` prints all of it."
+# Escaping does not stop GitHub's mentions, references and bare links; an invisible joiner does.
+LINKISH = re.compile(r"(@|#|\bwww(?=\.)|\bGH(?=-\d)|:(?=//|[\w+-]+:))", re.IGNORECASE)
+
+
+def render(blocks: Iterable[Block]) -> str:
+    """Whole blocks, in order, for as long as they fit."""
+    parts, room = list[str](), MAX_BYTES
+    for block in blocks:
+        text = _block(block)
+        room -= len(text.encode()) + 2
+        if room < 0:
+            return "\n\n".join([*parts, LEFT_OUT])
+        parts.append(text)
+    return "\n\n".join(parts)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Paragraph():
+            parts = block.icon, block.lead and f"**{_inline(block.lead)}**", _inline(block.text)
+            return " ".join(filter(None, parts))
+        case Table():
+            rule = ["--:" if column in block.numeric else "---" for column in range(len(block.header))]
+            header, *rows = ([_inline(cell).replace("|", r"\|") for cell in row] for row in (block.header, *block.rows))
+            return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        case Fold():
+            title = _unlinked(html.escape(printable(block.title), quote=False))
+            return "\n\n".join([f"<details><summary>{title}</summary>", *map(_block, block.blocks), "</details>"])
+
+
+def _inline(text: str) -> str:
+    return "".join(f"`{part}`" if is_code else _escaped(part) for part, is_code in spans(printable(text)))
+
+
+def _escaped(text: str) -> str:
+    return _unlinked(re.sub(r"([\\*_\[\]<>&~$])", r"\\\1", text))
+
+
+def _unlinked(text: str) -> str:
+    return LINKISH.sub("\\1\u2060", text)

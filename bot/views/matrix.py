@@ -1,0 +1,33 @@
+"""Which GPU gets which source file, for whole builds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from bot.views.document import Block, Fold, Paragraph, Table
+from config_tables.cuda import Support
+from config_tables.gpus import typical_names
+from workers.archs.configuring import Sources
+from workers.archs.coverage import targeted_sms
+from workers.task import Build
+from workers.wording import code, file_names, listed
+
+MARKS = {Support.NATIVE: "✓", Support.PTX: "PTX", Support.NONE: "·"}
+
+
+def matrix(builds: Mapping[Build, Sources]) -> Iterator[Block]:
+    names = defaultdict(list)
+    for build in builds:
+        names[build.recipe].append(build)
+    for alike in names.values():
+        yield _build(listed(build.name for build in alike), alike[0], builds[alike[0]])
+    yield Paragraph("✓ native code; PTX: compiled by the driver at start-up; · nothing. `--json` lists every file.")
+
+
+def _build(title: str, build: Build, sources: Sources) -> Fold:
+    sms = targeted_sms(build)
+    alike = defaultdict(list)
+    for path, images in sources.items():
+        alike[tuple(images.support(sm, build.cuda) for sm in sms)].append(path)
+    rows = [[file_names(paths, most=2), *map(MARKS.__getitem__, row)] for row, paths in sorted(alike.items())[::-1]]
+    header = ["Sources", *(typical_names([sm])[0] for sm in sms)]
+    return Fold(f"{title}: {code(build.archs)}", [Table(header, rows)])

@@ -1,0 +1,103 @@
+"""A report as a document: the verdict, then the findings, then the evidence."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from bot.views.document import Block, Fold, Paragraph, Table
+from config_tables.gpus import typical_names
+from workers.kernels.verdicts import CONFIDENCE, SMALLEST_CHANGE
+from workers.report import Comparison, CoverageChange, Finding, Report, TimedRow
+from workers.wording import code, counted, listed
+
+ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
+GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable")
+MOST_COVERAGE_ROWS = 100
+
+
+def verdict(report: Report, *, finished: bool = True) -> str:
+    errors, warnings = report.count("error"), report.count("warning")
+    parts = [counted(errors, "error")] * bool(errors) + [f"{counted(warnings, 'thing')} to decide"] * bool(warnings)
+    if not finished:
+        return f"{listed(parts)} so far" if parts else "checking"
+    if parts:
+        return listed(parts)
+    if not report.checked:
+        return "not checked" if report.not_checked else "nothing to check"
+    return "no problem in what could be checked" if report.not_checked else "no problem found"
+
+
+def heading(report: Report, branch: str = "", *, finished: bool = True) -> Paragraph:
+    base = f"{'the merge base' if report.conflict else branch} {code(report.base)}".strip()
+    sides = f"· {code(report.head)} against {base}" if report.head else ""
+    return Paragraph(sides, lead=f"kernelwatch: {verdict(report, finished=finished)}")
+
+
+def findings(report: Report) -> Iterator[Block]:
+    if report.conflict:
+        yield Paragraph("The two sides conflict, so what the target gained since they parted is left out.", icon="ℹ️")
+    yield from map(_finding, report.findings)
+    for entry in report.not_checked:
+        yield Paragraph(entry.reason, lead=f"Not checked: {entry.check}.", icon="⚪")
+
+
+def evidence(report: Report, command: str) -> Iterator[Block]:
+    if report.coverage:
+        yield _coverage(report.coverage)
+    for comparison in report.comparisons:
+        yield _timings(comparison, command)
+    if report.checked:
+        summaries = [Paragraph(entry.summary, lead=f"{entry.check}:") for entry in report.checked]
+        yield Fold("How this was checked", [*summaries, Paragraph(f"Repeat it with {code(command)}.")])
+
+
+def _finding(finding: Finding) -> Paragraph:
+    icon = "✅" if finding.rule in GOOD_NEWS else ICONS[finding.severity]
+    return Paragraph(finding.detail, lead=f"{finding.headline}.", icon=icon)
+
+
+def _coverage(changes: Sequence[CoverageChange]) -> Fold:
+    by_build = defaultdict(list)
+    for change in changes[:MOST_COVERAGE_ROWS]:
+        effects = {"gained by": change.gained, "lost by": change.lost, "only PTX for": change.ptx_only}
+        effect = "; ".join(f"{word} {listed(typical_names(sms), most=20)}" for word, sms in effects.items() if sms)
+        name = code(PurePosixPath(change.path).name)
+        by_build[change.build].append([name, f"{code(change.before)} → {code(change.after)}", effect])
+    blocks: list[Paragraph | Table] = [Table([build, "Targets", "GPUs"], rows) for build, rows in by_build.items()]
+    if rest := changes[MOST_COVERAGE_ROWS:]:
+        blocks.append(Paragraph(f"The command below, with `--json`, lists {len(rest)} more."))
+    return Fold("Coverage by GPU", blocks)
+
+
+def _timings(comparison: Comparison, command: str) -> Fold:
+    tally = Counter(row.verdict for row in comparison.rows)
+    counts = ", ".join(f"{tally[word]} {word}" for word in ("slower", "faster", "same", "unsure") if tally[word])
+    model = f"{comparison.model}{' (assumed from the shape)' if comparison.model_assumed else ''}"
+    setup = comparison.conditions
+    return Fold(
+        f"Times for {comparison.title} ({comparison.workload}): {counts}",
+        [
+            Paragraph(f"{model}. Before: {comparison.base_uses}. After: {comparison.head_uses}. {comparison.backend}"),
+            Table(
+                ["Batch", "Before, µs", "After, µs", "Change", "Interval", "Verdict"],
+                [_timed_row(row) for row in comparison.rows],
+                numeric=range(5),
+            ),
+            Paragraph(
+                f"{setup.device}, driver {setup.driver}, torch {setup.torch}, Triton {setup.triton}. "
+                "Times are the two expert GEMMs alone, in a CUDA graph over rotating random routings; they are not "
+                f"serving speed. The intervals hold together with {CONFIDENCE:.0%} confidence, and a change under "
+                f"{SMALLEST_CHANGE:.0%} does not count. Repeat it with {code(f'{command} --only benchmark')}."
+            ),
+        ],
+    )
+
+
+def _timed_row(row: TimedRow) -> list[str]:
+    times = [f"{statistics.geometric_mean(samples):.1f}" for samples in (row.base_us, row.head_us)]
+    if row.estimate is None:
+        return [str(row.batch), *times, "", "", "same config"]
+    change, low, high = (f"{ratio - 1:+.1%}" for ratio in (row.estimate.ratio, row.estimate.low, row.estimate.high))
+    word = {"slower": "🔺 slower", "faster": "faster"}.get(row.verdict, row.verdict)
+    return [str(row.batch), *times, change, f"{low[:-1]} to {high[:-1]}", word]

@@ -1,0 +1,1 @@
+"""The part that faces the network."""
