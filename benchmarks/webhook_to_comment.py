@@ -21,7 +21,7 @@ VERSION, RUNS = "0.35.0", 7
 def main() -> None:
     tree = release(VERSION)
     table = tree.text(f"{moe.FOLDER}/E=160,N=192,device_name=NVIDIA_H200,dtype=fp8_w8a8.json")
-    cmake = tree.text("CMakeLists.txt").replace('MACHETE_ARCHS "9.0a"', 'MACHETE_ARCHS "9.0a;10.0a"')
+    cmake = tree.text("CMakeLists.txt").replace('GEMM_ARCHS "9.0a;10.0f;', 'GEMM_ARCHS "9.0a;10.0a;')
     service_s, terminal_s = [], []
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -38,7 +38,7 @@ def main() -> None:
             pull = hub.open_pull(repository, "Tune GLM-4.6", files)
             service.wait_for_checks(pull)
             service_s.append(time.monotonic() - start)
-            assert all(words in pull.bot_comments[0].body for words in ("GB300 will load", "B200 gains"))
+            assert all(words in pull.bot_comments[0].body for words in ("GB300 will load", "B300 loses"))
 
             start = time.monotonic()
             command = [sys.executable, "-m", "bot", "review", hub.url_of(pull)]

@@ -36,8 +36,12 @@ class Shard(Frozen):
     def width(self) -> int:
         return self.model.width // self.tp
 
+    @property
+    def split(self) -> str:
+        return f"EP={self.ep}" if self.ep > 1 else f"TP={self.tp}"
+
     def __str__(self) -> str:
-        return f"{self.model.name} at " + (f"EP={self.ep}" if self.ep > 1 else f"TP={self.tp}")
+        return f"{self.model.name} at {self.split}"
 
 
 @cache
@@ -67,7 +71,7 @@ def shards_fitting(experts: int, width: int, dtype: str | None, models: Sequence
         for tp, ep in [(size, 1) for size in PARALLEL_SIZES] + [(1, size) for size in PARALLEL_SIZES[1:]]
         if (experts * ep, width * tp) == (model.experts, model.width)
     ]
-    return sorted(fitting, key=lambda shard: (dtype not in shard.model.dtypes, shard.tp * shard.ep > 8, shard.ep > 1))
+    return sorted(fitting, key=lambda shard: (shard.tp * shard.ep > 8, dtype not in shard.model.dtypes, shard.ep > 1))
 
 
 @cache

@@ -105,10 +105,9 @@ class PullApi:
     def find_comment(self, marker: str) -> int | None:
         """Anyone can copy a marker, so the comment must be this App's too."""
         for comment in self._pull.get_issue_comments():
-            if comment.body.startswith(marker):
-                app = comment.raw_data.get("performed_via_github_app") or {}
-                if app.get("id") == self._app_id:
-                    return comment.id
+            app = comment.body.startswith(marker) and comment.performed_via_github_app
+            if app and app.id == self._app_id:
+                return comment.id
         return None
 
     def post_comment(self, body: str) -> int:

@@ -17,7 +17,7 @@
   top_k: 8
   hidden: 4096
   width: 1536
-  dtypes: [fp8-block]
+  dtypes: [bf16, fp8-block]
   source: config.json of Qwen/Qwen3-235B-A22B-FP8, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: Qwen3-30B-A3B
   aliases: [Qwen3-30B]
@@ -25,7 +25,7 @@
   top_k: 8
   hidden: 2048
   width: 768
-  dtypes: [fp8-block]
+  dtypes: [bf16, fp8-block]
   source: config.json of Qwen/Qwen3-30B-A3B-FP8, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: GLM-4.6
   aliases: [GLM-4.5]

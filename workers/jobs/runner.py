@@ -9,9 +9,11 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
+from celery.exceptions import SecurityWarning
 from redis import RedisError
 
 from workers.jobs.attempt import Assignment
@@ -44,6 +46,7 @@ class Runner:
     def serve(self) -> None:
         name = f"{os.getpid()}@{socket.gethostname()}"
         threading.Thread(target=self._keep_announcing, args=[name], daemon=True).start()
+        warnings.filterwarnings("ignore", category=SecurityWarning)  # it is about pickles, and messages here are JSON
         app = celery_app(self.redis_url)
         app.task(name=WAKE, shared=False)(self.run_next)
         log.info("Runner %s takes jobs from %s", name, self.queue)

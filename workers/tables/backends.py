@@ -12,7 +12,7 @@ def preferred_backends(loader: Loader, device: Device, workload: Workload) -> li
 
 def describe_backends(ahead: list[str] | None) -> str:
     if ahead is None:
-        return "Whether this commit prefers another backend to Triton was not checked: it keeps no order to ask."
+        return "Whether vLLM prefers another backend to Triton was not checked: no order of backends was found."
     if not ahead:
         return "Triton comes first in this commit's order of backends here."
     return (

@@ -1,11 +1,12 @@
 """Reviews the tables that a change touches, or strands."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from config_tables import moe
 from config_tables.gpus import device_for, short_name
+from config_tables.models import Shard
 from config_tables.moe import MoeName, is_moe_table
 from config_tables.workload import likeliest_shard, workloads
 from workers.report import CannotCheck, Checked, Finding, Location, NotChecked, Report
@@ -118,7 +119,7 @@ def _loadable(paths: list[str], loader: Loader, task: Task) -> Iterator[Finding]
             by_device[name.device][path] = name
     for device, names in by_device.items():
         shards = {name: shard for name in names.values() if (shard := likeliest_shard(name, task.models))}
-        sentences = [f"The shape fits {listed(dict.fromkeys(map(str, shards.values())))}."] if shards else []
+        sentences = [f"Shaped for {_served(shards.values())}."] if shards else []
         orders = {
             workload.precision: preferred_backends(loader, device_for(device), workload)
             for name, shard in shards.items()
@@ -129,6 +130,13 @@ def _loadable(paths: list[str], loader: Loader, task: Task) -> Iterator[Finding]
             sentences.append(describe_backends(None))
         headline = f"{short_name(device)} will load {counted(len(names), 'new or changed table')}"
         yield _note("loadable", headline, " ".join(sentences), list(names))
+
+
+def _served(shards: Iterable[Shard]) -> str:
+    splits = defaultdict(list)
+    for shard in dict.fromkeys(shards):
+        splits[shard.model.name].append(shard.split)
+    return listed(f"{model} at {listed(ways)}" for model, ways in splits.items())
 
 
 def _tables(paths: list[str]) -> str:

@@ -67,14 +67,14 @@ class MoeLayer:
                 inner = torch.nn.functional.silu(gate) * up
             else:
                 inner = inner.relu().square()
-            result = self._rounded(inner) @ self._exact_weight(1, expert).T
+            result = inner @ self._exact_weight(1, expert).T
             output.index_add_(0, rows, result * shares[rows, slots, None])
         return output
 
     @property
     def tolerance(self) -> float:
-        """With fp8, a last-digit difference in the first product can move a value of the second by a whole step."""
-        return 0.08 if self._shape["scales"] else 0.02
+        """The reference does not round between the GEMMs, and fp8 moves a value there by up to a sixteenth."""
+        return 0.1 if self._shape["scales"] else 0.02
 
     def _keywords(self) -> dict[str, Any]:
         shape, options = self._shape, dict[str, Any]()
@@ -129,8 +129,8 @@ class MoeLayer:
         return weight * scale
 
     def _rounded(self, x: Tensor) -> Tensor:
-        """Activations as the kernel receives them."""
-        if not self._shape["scales"] or not len(x):
+        """Tokens as the kernel receives them."""
+        if not self._shape["scales"]:
             return x
         group = self._shape["block_shape"][1] if self._shape["block_shape"] else x.size(-1)
         rounded, scale = quantize(x, self._static_scale if self._shape["scales"] == "tensor" else None, group)

@@ -1,0 +1,56 @@
+from urllib.parse import urlsplit
+
+import pytest
+
+from bot.demo import stack
+from bot.scheduler import Scheduler
+from bot.settings import App
+from bot.web.app import create_app
+from tests.bot.schemas import assert_conforms
+from tests.support import eventually
+from workers.jobs.roster import Roster
+from workers.jobs.runner import Runner
+from workers.jobs.store import JobStore
+
+
+class Bot:
+    """The service's parts in this process, each moving only when told, so that tests decide the order of events."""
+
+    def __init__(self, redis, redis_url, sandbox):
+        self.redis, self.jobs, self.roster = redis, JobStore(redis), Roster(redis)
+        self.scheduler, self.runner = Scheduler(App.load(), redis_url), Runner(redis_url, sandbox)
+
+    def schedule(self):
+        """Until nothing is left, retries included."""
+        eventually(self._drain)
+
+    def settle(self):
+        self.schedule()
+        while self.jobs.waiting("cpu"):
+            self.runner.run_next()
+        self.schedule()
+
+    def _drain(self):
+        while self.scheduler.step():
+            pass
+        return not self.redis.exists("inbox", "jobs:changed")
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with stack.stand_in(tmp_path) as hub:
+        for name, value in stack.settings_for(hub, tmp_path).items():
+            monkeypatch.setenv(name, value)
+        yield hub
+    assert_conforms(hub)
+
+
+@pytest.fixture
+def vllm(hub, small_vllm):
+    return hub.host("demo/vllm", small_vllm)
+
+
+@pytest.fixture
+def bot(hub, redis, redis_url, any_sandbox):
+    with stack.serving(create_app(redis, hub.webhook_secret), urlsplit(hub.webhook_url).port):
+        yield Bot(redis, redis_url, any_sandbox)

@@ -1,0 +1,83 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from bot.views import report as view
+from bot.views.document import Fold, Paragraph, Table
+from bot.views.markdown import LEFT_OUT, render
+from tests.support import ROW
+from workers.kernels.findings import speed_findings
+from workers.kernels.verdicts import estimate
+from workers.report import Comparison, Conditions, Finding, Report, TimedRow
+
+OUR_TAGS = {"p", "strong", "code", "table", "thead", "tbody", "tr", "th", "td", "details", "summary"}
+PIECES = [
+    "@team",
+    "#1",
+    "<img src=x>",
+    "[a](b)",
+    "http://a.b",
+    "www.a.b",
+    "|",
+    "\\",
+    "`",
+    "\n",
+    "**",
+    "</details>",
+    " ",
+]
+hostile = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=8).map("".join)
+
+
+@given(hostile)
+def test_text_stays_text(text):
+    blocks = [Fold(text, [Paragraph(text, lead=text, icon="⚠️"), Table(["a", "b"], [[text, "last"]])])]
+    html = MarkdownIt("js-default", {"html": True}).render(render(blocks))
+    assert set(re.findall(r"</?(\w+)", html)) <= OUR_TAGS
+    assert (html.count("</details>"), html.count("<td>"), "<td>last</td>" in html) == (1, 2, True)
+    assert not re.search(r"@\w|#\d|://|\bwww\.", re.sub("<code>.*?</code>", "", html))
+
+
+def test_a_huge_report_is_cut_by_bytes_with_the_verdict_first():
+    report = Report(findings=[Finding(check="tables", rule="invalid", severity="error", headline="🙂" * 100)] * 1000)
+    text = render([view.heading(report), *view.findings(report)])
+    assert text.startswith("**kernelwatch: 1000 errors**")
+    assert text.endswith(LEFT_OUT)
+    assert len(text.encode()) < 65_535
+
+
+def comparison(ratios):
+    base = [100.0, 100.2, 99.9, 100.1]
+    heads = {batch: [us * ratio + 0.1 * (-1) ** i for i, us in enumerate(base)] for batch, ratio in ratios.items()}
+    rows = [
+        TimedRow(batch=n, base_config={}, head_config=ROW, base_us=base, head_us=us, estimate=estimate(base, us, 4))
+        for n, us in heads.items()
+    ]
+    return Comparison(
+        path="table.json",
+        title="E=4, N=32, bf16 on H200",
+        workload="bf16",
+        model="Tiny at TP=1",
+        model_assumed=True,
+        base_uses="the default heuristic",
+        head_uses="the new table",
+        backend="Triton comes first.",
+        conditions=Conditions(device="NVIDIA H200", driver="1", torch="2", triton="3"),
+        rows=rows,
+    )
+
+
+def test_a_timed_report(snapshot):
+    timed = comparison({1: 1.5, 2: 1.1, 4: 1.0, 128: 0.8})
+    findings = list(speed_findings([timed], "If the table is for another model, name it.", lambda _: []))
+    report = Report(base="e4f5a6b", head="a1b2c3d", findings=findings, comparisons=[timed])
+    assert render([view.heading(report, "main"), *view.findings(report), *view.evidence(report, "review")]) == snapshot
+
+
+def test_only_a_far_slower_row_with_no_doubt_left_is_an_error():
+    def severity(ratio, doubt):
+        return next(speed_findings([comparison({1: ratio})], doubt, lambda _: [])).severity
+
+    assert [severity(1.2, None), severity(1.2, "A doubt."), severity(1.04, None)] == ["error", "warning", "warning"]

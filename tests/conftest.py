@@ -1,0 +1,62 @@
+import pytest
+
+from bot.local_redis import local_redis
+from tests.support import Edited, needs
+from workers.jobs.connection import connect
+from workers.source.releases import release
+from workers.source.sandbox import Sandbox, why_unavailable
+from workers.task import Workbench
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_environment(tmp_path_factory):
+    """Only releases are shared with the user's own kernelwatch, and nothing reaches the real GitHub."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("CLONES", "TRITON", "DATA"):
+            patch.setenv(f"KERNELWATCH_{name}", str(tmp_path_factory.mktemp(name.lower())))
+        patch.setenv("KERNELWATCH_GITHUB_API", "http://127.0.0.1:9")
+        for name in ("REDIS_URL", "GITHUB_TOKEN"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def any_sandbox():
+    return Sandbox(isolated=why_unavailable() is None)
+
+
+@pytest.fixture
+def sandbox():
+    needs("bubblewrap", why_unavailable())
+    return Sandbox()
+
+
+@pytest.fixture
+def bench(any_sandbox):
+    return Workbench(any_sandbox)
+
+
+@pytest.fixture(scope="session")
+def _redis_server(tmp_path_factory):
+    with local_redis(tmp_path_factory.mktemp("redis")) as url:
+        yield url
+
+
+@pytest.fixture
+def redis_url(_redis_server):
+    connect(_redis_server).flushall()
+    return _redis_server
+
+
+@pytest.fixture
+def redis(redis_url):
+    return connect(redis_url)
+
+
+@pytest.fixture(scope="session")
+def small_vllm():
+    """0.9.1 with only what the checks read, so that hosting and cloning it is quick."""
+    tree = release("0.9.1")
+    needed = ("CMakeLists", "cmake/", "docker/Dockerfile", ".buildkite/release", "vllm/envs", "vllm/utils")
+    needed += ("vllm/_custom_ops", "vllm/platforms/", "vllm/triton_utils/", "vllm/model_executor/layers/fused_moe/")
+    return Edited(tree, {path: None for path in tree.paths if not path.startswith(needed) or path.endswith(".json")})

@@ -1,0 +1,100 @@
+"""Real Celery workers, killed and frozen in the middle of a job."""
+
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from bot.demo.stack import stand_in
+from tests.support import INTERPRETER, TINY, eventually, table, table_path
+from workers.jobs.records import Job
+from workers.jobs.roster import Roster
+from workers.jobs.store import JobStore
+from workers.jobs.waking import Sweeper
+from workers.source.mirror import Commits
+from workers.task import Task
+
+RUNNER = """
+import sys
+from workers.jobs.runner import *
+url, isolated, card = sys.argv[1:]
+Runner(url, Sandbox(isolated == "True"), Card.model_validate_json(card) if card else None, lease_s=3).serve()
+"""
+ENDLESS = {"CMakeLists.txt": "_execute_process(COMMAND sleep 600)\n"}
+
+
+@pytest.fixture
+def start_runner(redis_url, any_sandbox):
+    started = []
+
+    def start(card=""):
+        started.append(subprocess.Popen([sys.executable, "-c", RUNNER, redis_url, str(any_sandbox.isolated), card]))
+        return psutil.Process(started[-1].pid)
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def submit(tmp_path, redis, small_vllm):
+    with stand_in(tmp_path) as hub:
+        repository = hub.host("demo/vllm", small_vllm)
+
+        def submit(task, files):
+            head = repository.write("refs/heads/topic", files, parent="main")
+            commits = Commits(clone_url=f"{hub.json.root}/demo/vllm.git", base=repository.commit("main"), head=head)
+            JobStore(redis).submit(Job(id="job", owner="pull", commits=commits, task=task))
+
+        yield submit
+
+
+@pytest.fixture
+def until(redis, redis_url):
+    sweeper = Sweeper(redis, redis_url)
+    return lambda condition: eventually(lambda: sweeper.sweep() or condition(), 120)
+
+
+def sleeper_of(runner):
+    with suppress(psutil.NoSuchProcess):
+        return next((child for child in runner.children(recursive=True) if child.name() == "sleep"), None)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize("mishap", ["kill", "suspend"])
+def test_a_lost_runners_job_stops_before_it_restarts_elsewhere(start_runner, submit, until, redis, mishap):
+    first = start_runner()
+    submit(Task(check="archs"), ENDLESS)
+    sleeper = until(lambda: sleeper_of(first))
+    getattr(first, mishap)()
+    second = start_runner()
+    until(lambda: sleeper_of(second))
+    assert is_gone(sleeper)
+    assert JobStore(redis).records(["job"])[0].attempts == 2
+
+
+def test_cancelling_stops_the_sandbox_and_spares_the_runner(start_runner, submit, until, redis):
+    runner = start_runner()
+    submit(Task(check="archs"), ENDLESS)
+    sleeper = until(lambda: sleeper_of(runner))
+    JobStore(redis).cancel("job")
+    until(lambda: is_gone(sleeper) and not runner.children())
+    assert not is_gone(runner)
+
+
+def test_a_gpu_runner_announces_its_card_and_times_tables(start_runner, submit, until, redis):
+    start_runner(INTERPRETER.model_dump_json())
+    path = table_path("E=4,N=32,device_name=NVIDIA_H200.json")
+    as_default = table([1], BLOCK_SIZE_K=64).replace(',\n        "num_warps": 4,\n        "num_stages": 3', "")
+    submit(Task(check="benchmark", device="NVIDIA_H200", models=(TINY,), batch_sizes=(1,)), {path: as_default})
+    report = until(lambda: JobStore(redis).records(["job"])[0].report)
+    assert Roster(redis).devices() == ["NVIDIA_H200"]
+    assert [(row.batch, row.estimate) for row in report.comparisons[0].rows] == [(1, None)]
