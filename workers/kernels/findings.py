@@ -34,6 +34,7 @@ def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate:
 
     model = f"{first.model}{', assumed' if first.model_assumed else ''}"
     slower, faster, unsure = (_batches(comparisons, verdict) for verdict in ("slower", "faster", "unsure"))
+    faster = [batch for batch in faster if batch not in slower]  # with one kind of scales, and not with another
     if slower:
         far = any(is_far_slower(row) for comparison in comparisons for row in comparison.rows)
         severity: Severity = "error" if far and doubt is None else "warning"
@@ -41,7 +42,7 @@ def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate:
         detail = f"{_extreme(comparisons, 'slower')} {remedy} {doubt if far and doubt else ''}"
         yield finding("slower", severity, f"{first.title} is slower at batch {_spans(slower, first)}", detail, slower)
     if faster:
-        detail = f"{_extreme(comparisons, 'faster')}"
+        detail = _extreme(comparisons, "faster")
         yield finding("faster", "note", f"{first.title} is faster at batch {_spans(faster, first)}", detail)
     if unsure:
         detail = "The times varied too much to say. Run it again on a GPU that nothing else is using."
