@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from bot.demo.repository import HostedRepository
-from config_tables import moe
+from config_tables.families import moe
 from workers.source.releases import release
 
 GLM_TABLE = "E=160,N=192,device_name=NVIDIA_H200,dtype=fp8_w8a8.json"
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--report", type=Path, help="where to keep the cold run's report")
     args = parser.parse_args()
 
-    tree, path = release(args.release), f"{moe.FOLDER}/{args.table}"
+    tree, path = release(args.release), f"{moe.MoeName.FOLDER}/{args.table}"
     with tempfile.TemporaryDirectory() as folder:
         repository = HostedRepository("vllm", Path(folder, "vllm"))
         repository.seed(tree)

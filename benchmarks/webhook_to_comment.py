@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from bot.demo import stack
-from config_tables import moe
+from config_tables.families import moe
 from workers.source.releases import release
 
 VERSION, RUNS = "0.35.0", 7
@@ -20,7 +20,7 @@ VERSION, RUNS = "0.35.0", 7
 
 def main() -> None:
     tree = release(VERSION)
-    table = tree.text(f"{moe.FOLDER}/E=160,N=192,device_name=NVIDIA_H200,dtype=fp8_w8a8.json")
+    table = tree.text(f"{moe.MoeName.FOLDER}/E=160,N=192,device_name=NVIDIA_H200,dtype=fp8_w8a8.json")
     cmake = tree.text("CMakeLists.txt").replace('GEMM_ARCHS "9.0a;10.0f;', 'GEMM_ARCHS "9.0a;10.0a;')
     service_s, terminal_s = [], []
     with (
@@ -31,7 +31,7 @@ def main() -> None:
         repository = hub.host("demo/vllm", tree)
         for run in range(RUNS + 1):  # the first makes the clone
             files = {
-                f"{moe.FOLDER}/E=160,N=192,device_name=NVIDIA_GB300,dtype=fp8_w8a8.json": table,
+                f"{moe.MoeName.FOLDER}/E=160,N=192,device_name=NVIDIA_GB300,dtype=fp8_w8a8.json": table,
                 "CMakeLists.txt": f"{cmake}# {run}\n",
             }
             start = time.monotonic()

@@ -56,9 +56,9 @@ def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChe
     models = tuple(models_named_in(pull.text))
     if paths is None:  # the workers find the changes with git
         reason = f"GitHub lists no more than {MOST_LISTED_FILES} changed files, so the GPUs concerned are unknown."
-        return [Task(check="tables", models=models), Task(check="archs")], _held_back(reason)
+        return [Task(work="tables", models=models), Task(work="archs")], _held_back(reason)
     tasks = tasks_for(paths, models)
-    on_cpu, on_gpu = [task for task in tasks if not task.device], [task for task in tasks if task.device]
+    on_cpu, on_gpu = [task for task in tasks if not task.gpu], [task for task in tasks if task.gpu]
     if on_gpu and pull.is_draft:
         return on_cpu, _held_back("Drafts use no GPU. Mark the pull request as ready to have its tables timed.")
     if len(on_gpu) > MOST_GPU_JOBS:

@@ -8,30 +8,56 @@ from functools import cache
 from github import UnknownObjectException
 
 from bot.github.api import PullApi
-from bot.reviews import Posted, PostedRun
+from bot.reviews import Posted, PostedComment, PostedRun, Review
 from bot.standing import Standing
+from bot.views import replies
 from bot.views.checks import check_run, superseded
-from bot.views.comment import MARKER, comment
+from bot.views.comment import MARKER, comment, tunings
+from bot.views.markdown import render
 from workers.report import CHECKS
 
 
-def publish(api: PullApi, standing: Standing, posted: Posted) -> None:
-    """Updates `posted` after each write; the caller saves it whatever happens."""
-    _publish_comment(api, standing, posted)
+def publish(api: PullApi, review: Review, standing: Standing, public_url: str) -> None:
+    """Updates the review's `posted` after each write; the caller saves it whatever happens."""
+    posted, report = review.posted, standing.report
+    _answer_commands(api, review, standing)
+    has_news = bool(report.findings or report.not_checked or tunings(standing)) and not standing.plan.is_closed
+    _show(api, posted, MARKER, comment(standing, public_url), may_post=has_news)
     _publish_checks(api, standing, posted)
+    for state in standing.tunes:
+        if state.request.author and state.is_finished and not state.request.is_cancelled:
+            url = f"{standing.plan.url}#issuecomment-{posted.comments[MARKER].id}"
+            _reply(api, posted, f"result {state.request.id}", render(replies.outcome(state, standing, url)))
 
 
-def _publish_comment(api: PullApi, standing: Standing, posted: Posted) -> None:
-    body, report = comment(standing), standing.report
-    has_news = bool(report.findings or report.not_checked) and not standing.plan.is_closed
-    if posted.comment_digest == _digest(body) or not (has_news or posted.comment_digest):
+def _answer_commands(api: PullApi, review: Review, standing: Standing) -> None:
+    for answer in review.answers:
+        if answer.comment_id not in review.posted.reacted_to:
+            with suppress(UnknownObjectException):  # its author deleted it
+                api.react(answer.comment_id, answer.reaction)
+            review.posted.reacted_to.add(answer.comment_id)
+        tunes = [state for state in standing.tunes if state.request.comment_id == answer.comment_id]
+        parts = [*(render(replies.acknowledgement(state, standing)) for state in tunes), answer.text]
+        _reply(api, review.posted, f"reply {answer.comment_id}", "\n\n".join(filter(None, parts)))
+        for state in tunes:
+            state.request.names_shown = bool(state.paths)
+
+
+def _reply(api: PullApi, posted: Posted, name: str, text: str) -> None:
+    _show(api, posted, f"<!-- kernelwatch {name} -->", text, may_post=True)
+
+
+def _show(api: PullApi, posted: Posted, marker: str, text: str, *, may_post: bool) -> None:
+    """Makes the comment with this marker hold this text."""
+    shown, body = posted.comments.setdefault(marker, PostedComment()), f"{marker}\n{text}"
+    if shown.digest == _digest(body) or not (may_post or shown.digest):
         return
-    posted.comment_digest = "unknown"  # an error does not mean that the write failed
-    posted.comment_id = posted.comment_id or api.find_comment(MARKER)
-    if not (posted.comment_id and _edit(api, posted.comment_id, body)):
-        posted.comment_id = None
-        posted.comment_id = api.post_comment(body) if has_news else None
-    posted.comment_digest = _digest(body)
+    shown.digest = "unknown"  # an error does not mean that the write failed
+    shown.id = shown.id or api.find_comment(marker)
+    if not (shown.id and _edit(api, shown.id, body)):
+        shown.id = None
+        shown.id = api.post_comment(body) if may_post else None
+    shown.digest = _digest(body)
 
 
 def _edit(api: PullApi, comment_id: int, body: str) -> bool:

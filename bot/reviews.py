@@ -9,6 +9,7 @@ from redis.lock import Lock
 from bot.github.api import PullRef
 from workers.report import Check, NotChecked
 from workers.source.mirror import Commits
+from workers.task import Task
 
 LOCK_S = 120
 RERUNNABLE_S = 90 * 24 * 3600
@@ -25,6 +26,31 @@ class Plan(BaseModel):
     is_closed: bool = False
 
 
+class TuneRequest(BaseModel):
+    id: str
+    commits: Commits
+    tasks: list[Task]
+    """One for each table."""
+    author: str | None = None
+    """None where nobody asked."""
+    comment_id: int | None = None
+    names_shown: bool = False
+    is_cancelled: bool = False
+
+
+class Answer(BaseModel):
+    """To the commands in one comment."""
+
+    comment_id: int
+    reaction: str
+    text: str
+
+
+class Acceptance(BaseModel):
+    by: str
+    reason: str
+
+
 class PostedRun(BaseModel):
     id: int
     head: str
@@ -32,11 +58,17 @@ class PostedRun(BaseModel):
     is_completed: bool
 
 
+class PostedComment(BaseModel):
+    id: int | None = None
+    digest: str = ""
+
+
 class Posted(BaseModel):
     """What GitHub shows, so that only differences are sent."""
 
-    comment_id: int | None = None
-    comment_digest: str = ""
+    comments: dict[str, PostedComment] = {}
+    """By their markers."""
+    reacted_to: set[int] = set()
     runs: dict[Check, PostedRun] = {}
 
 
@@ -45,6 +77,10 @@ class Review(BaseModel):
     pull: PullRef
     installation: int
     plan: Plan
+    tunes: list[TuneRequest] = []
+    answers: list[Answer] = []
+    accepted: dict[str, Acceptance] = {}
+    """By the fingerprint of a finding."""
     posted: Posted = Posted()
 
 

@@ -11,7 +11,9 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 from redis.exceptions import LockError
 
-from bot import commands
+from bot import commands, tunes
+from bot.commands.conversation import Conversation
+from bot.commands.quotas import Quotas
 from bot.github.api import PullApi, PullRef, asked_to_wait_s, connect_as_app
 from bot.github.events import CommentPosted, Event, PullChanged, RunRerequested, is_signed, parse_event
 from bot.inbox import Inbox
@@ -40,7 +42,7 @@ class Scheduler:
         self._app, self._client = app, cache(partial(connect_as_app, app))
         self._inbox, self._reviews, self._jobs = Inbox(redis), Reviews(redis), JobStore(redis)
         self._roster, self._sweeper = Roster(redis), Sweeper(redis, redis_url)
-        self._silent_until = 0.0
+        self._quotas, self._silent_until = Quotas(redis), 0.0
 
     def serve(self) -> None:
         while True:
@@ -96,7 +98,7 @@ class Scheduler:
         if isinstance(event, PullChanged | CommentPosted):
             api = self._api(PullRef(repository=event.repository, number=event.number), event.installation)
             if isinstance(event, CommentPosted):
-                commands.answer(event, api)
+                self._obey(event, api, cause)
             else:
                 self._replan(api, event.installation, cause)
             return
@@ -105,24 +107,38 @@ class Scheduler:
             if (review := self._reviews.get(str(pull))) and review.plan.commits.head == event.head:
                 self._replan(self._api(pull, event.installation), event.installation, cause, rerun)
 
+    def _obey(self, event: CommentPosted, api: PullApi, cause: str) -> None:
+        if not (typed := commands.commands_of(event)):
+            return
+        self._replan(api, event.installation, cause)  # the comment may overtake a push, or predate the App
+        with self._reviews.lock(key := str(api.ref)):
+            if review := self._reviews.get(key):
+                means = self._jobs, self._roster, self._quotas, self._app
+                commands.obey(typed, Conversation(event.comment_id, event.author, review, api, *means))
+                self._save(review)
+
     def _replan(self, api: PullApi, installation: int, cause: str, rerun: Collection[Check] = ()) -> None:
-        key = str(api.ref)
-        with self._reviews.lock(key):
+        with self._reviews.lock(key := str(api.ref)):
             review = self._reviews.get(key)
             if plan := replan(api, self._jobs, review.plan if review else None, cause, rerun):
                 review = review or Review(pull=api.ref, installation=installation, plan=plan)
                 review.installation, review.plan = installation, plan
-                self._reviews.save(review)
-                self._jobs.changed.add(key)
+                self._save(review)
+
+    def _save(self, review: Review) -> None:
+        self._reviews.save(review)
+        self._jobs.changed.add(str(review.pull))
 
     def _publish(self, key: str) -> None:
         with self._reviews.lock(key):
             if review := self._reviews.get(key):
-                standing = Standing(review.plan, self._jobs.records(review.plan.jobs), self._roster.devices())
                 try:
-                    publish(self._api(review.pull, review.installation), standing, review.posted)
+                    tunes.follow_plan(review, self._jobs, self._app.unasked_tunes)
+                    standing = Standing.read(review, self._jobs, self._roster)
+                    publish(self._api(review.pull, review.installation), review, standing, self._app.public_url)
                 finally:
                     self._reviews.save(review)
+                    tunes.advance(review, self._jobs)
 
     def _api(self, pull: PullRef, installation: int) -> PullApi:
         return PullApi(self._client(installation), pull, self._app.app_id)

@@ -1,11 +1,14 @@
 """Settings, from the environment. Each part asks for only what it needs."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, FilePath, NonNegativeInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "KERNELWATCH_"
 GITHUB_API = "https://api.github.com"
@@ -29,16 +32,23 @@ class _Settings(BaseSettings):
                 for problem in error.errors()
                 for name in map(str, problem["loc"][:1])
             ]
-            raise SetupError("\n".join([*problems, "docs/running.md describes each setting."])) from None
+            raise SetupError(
+                "\n".join([*problems, "`docs/running.md` in kernelwatch's repository describes each."])
+            ) from None
 
 
 class Storage(_Settings):
-    redis_url: str | None = Field(None, validation_alias="REDIS_URL", pattern=r"^rediss?://")
+    redis_url: str | None = Field(None, validation_alias="REDIS_URL")
     data: Path = user_data_path("kernelwatch")
+
+    @field_validator("redis_url")
+    @classmethod
+    def _names_a_server(cls, url: str | None) -> str | None:
+        return url and _checked_url(url, "redis", "rediss")
 
     @property
     def shared_redis(self) -> str:
-        if self.redis_url is None:
+        if not self.redis_url:
             raise SetupError(
                 "REDIS_URL: not set. The parts meet in one Redis; only `kernelwatch serve` starts its own."
             )
@@ -48,15 +58,51 @@ class Storage(_Settings):
 class Webhook(_Settings):
     webhook_secret: SecretStr
 
+    @field_validator("webhook_secret")
+    @classmethod
+    def _is_not_blank(cls, secret: SecretStr) -> SecretStr:
+        if not secret.get_secret_value().strip():
+            raise ValueError("it is blank, so anyone could sign a webhook")
+        return secret
 
-class App(Webhook):
+
+class Policy(_Settings):
+    allowed_users: Annotated[frozenset[str], NoDecode] = frozenset()
+    tunes_per_day: NonNegativeInt = 20
+    unasked_tunes: NonNegativeInt = 3
+
+    @field_validator("allowed_users", mode="before")
+    @classmethod
+    def _logins(cls, text: object) -> object:
+        return re.findall(r"[^\s,;@]+", text.lower()) if isinstance(text, str) else text
+
+
+class App(Webhook, Policy):
     app_id: int
     private_key_file: FilePath
+    public_url: str
     github_api: str = GITHUB_API
+
+    @field_validator("public_url", "github_api")
+    @classmethod
+    def _is_on_the_web(cls, url: str) -> str:
+        return _checked_url(url, "https", "http").rstrip("/")
 
     @field_validator("private_key_file")
     @classmethod
     def _holds_a_key(cls, file: Path) -> Path:
-        if b"PRIVATE KEY-----" not in file.read_bytes():
-            raise ValueError("that file holds no PEM private key")
+        from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+        try:
+            load_pem_private_key(file.read_bytes(), password=None, unsafe_skip_rsa_key_validation=True)
+        except (ValueError, TypeError):
+            raise ValueError("that file holds no whole PEM private key, or one with a password") from None
         return file
+
+
+def _checked_url(url: str, *schemes: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return url
+    raise ValueError(f"it must look like {schemes[0]}://HOST[:PORT]")

@@ -1,10 +1,12 @@
 """What the catalogues in `data/` share."""
 
 from importlib import resources
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+
+Size = Annotated[int, Field(gt=0, lt=10**6)]
 
 
 class Frozen(BaseModel):

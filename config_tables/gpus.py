@@ -16,6 +16,8 @@ class Device(Frozen):
     name: str
     platform: Platform = "cuda"
     sm: int | None = None
+    gfx: str | None = None
+    shared_bytes: int | None = None
     integrated: bool = False
 
     @property
@@ -27,12 +29,17 @@ class Gpu(Frozen):
     name: str
     platform: Platform = "cuda"
     sm: int | None = None
+    gfx: str | None = None
+    shared_kib: int | None = None
     integrated: bool = False
     typical: bool = False
     devices: tuple[str, ...] = ()
 
     def device(self, name: str) -> Device:
-        return Device(name=name, platform=self.platform, sm=self.sm, integrated=self.integrated)
+        shared_bytes = self.shared_kib and self.shared_kib * 1024
+        return Device(
+            **self.model_dump(include={"platform", "sm", "gfx", "integrated"}), name=name, shared_bytes=shared_bytes
+        )
 
 
 @cache

@@ -4,21 +4,24 @@ import difflib
 import re
 from collections.abc import Sequence
 from functools import cache
+from typing import Literal
 
-from config_tables.catalogue import Frozen, entries
+from config_tables.catalogue import Frozen, Size, entries
 
+Precision = Literal["bf16", "fp8", "fp8-channel", "fp8-block", "int8", "int4"]
+"""Plain `fp8` has one scale a tensor."""
 PARALLEL_SIZES = (1, 2, 4, 8, 16, 32)
 
 
 class Model(Frozen):
     name: str
     aliases: tuple[str, ...] = ()
-    experts: int
-    top_k: int
-    hidden: int
-    width: int
+    experts: Size
+    top_k: Size
+    hidden: Size
+    width: Size
     gated: bool = True
-    dtypes: tuple[str, ...] = ()
+    dtypes: tuple[Precision, ...] = ()
 
 
 class Shard(Frozen):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,16 @@ MAX_TABLE_BYTES = 256 * 1024
 
 Config = dict[str, int | bool | str]
 """One row: the launch arguments for a batch size."""
+
+
+def distinct(configs: Iterable[Config]) -> list[Config]:
+    return list({frozenset(config.items()): config for config in configs}.values())
+
+
+def format_table(rows: Mapping[int, Config], triton_version: str | None = None) -> str:
+    """As vLLM's own tuners write it."""
+    stamp = {"triton_version": triton_version} if triton_version else {}
+    return json.dumps(stamp | {str(batch): rows[batch] for batch in sorted(rows)}, indent=4) + "\n"
 
 
 class TableError(ValueError):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from config_tables import moe
+from config_tables.families import moe
 from config_tables.gpus import device_for
 from config_tables.models import Model
 from workers.source.cards import Card
@@ -62,7 +62,7 @@ def table(rows=(1, 64, 1024), **changes):
 
 
 def table_path(name="E=160,N=192,device_name=NVIDIA_GB300,dtype=fp8_w8a8.json"):
-    return f"{moe.FOLDER}/{name}"
+    return f"{moe.MoeName.FOLDER}/{name}"
 
 
 def needs(tool, missing_because):

@@ -1,7 +1,8 @@
 """What a review found. Comments, checks and terminal output are all views of this."""
 
+import hashlib
 from collections.abc import Iterable
-from typing import Literal, Self, get_args
+from typing import ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, computed_field
 
@@ -10,6 +11,8 @@ from config_tables.table import Config
 
 Check = Literal["tables", "archs", "benchmark"]
 CHECKS: tuple[Check, ...] = get_args(Check)
+Topic = Check | Literal["tune"]
+"""Tuning is offered, and so has no check that could fail."""
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Verdict = Literal["faster", "slower", "same", "unsure"]
@@ -35,20 +38,27 @@ class Finding(BaseModel):
     paths: list[str] = []
     sms: list[int] = []
     locations: list[Location] = []
+    identity: str = ""
+    """What makes it the same finding after a push, where its headline does not."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def message(self) -> str:
         return f"{self.headline}. {self.detail}".strip()
 
+    @property
+    def fingerprint(self) -> str:
+        facts = self.check, self.rule, sorted(self.paths), sorted(self.sms), self.identity or self.headline
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
 
 class Checked(BaseModel):
-    check: Check
+    check: Topic
     summary: str
 
 
 class NotChecked(BaseModel):
-    check: Check
+    check: Topic
     reason: str
 
 
@@ -94,19 +104,59 @@ class Conditions(BaseModel):
     triton: str
 
 
-class Comparison(BaseModel):
-    """One table, timed on both sides for one model and one kind of scales."""
+class Setup(BaseModel):
+    """One table, as it was timed for one model and one kind of scales."""
+
+    DEFAULT: ClassVar[str] = "the default heuristic"
 
     path: str
     title: str
     workload: str
     model: str
+    """Empty where the file's name gives the whole layer."""
     model_assumed: bool
     base_uses: str
     head_uses: str
     backend: str
+    timed: str
     conditions: Conditions
+
+
+class Comparison(Setup):
     rows: list[TimedRow]
+
+
+class TunedRow(BaseModel):
+    """A side that does not run has no samples, and one that launches the tuned config has no estimate."""
+
+    batch: int
+    config: Config
+    base_us: list[float]
+    head_us: list[float]
+    tuned_us: list[float]
+    over_base: Estimate | None
+    over_head: Estimate | None
+
+    @property
+    def beats_head(self) -> bool:
+        return not self.head_us or (self.over_head is not None and self.over_head.verdict == "faster")
+
+
+class Tuning(Setup):
+    rows: list[TunedRow]
+    sizes_checked: int
+    """The rows, and sizes between and beyond them."""
+    configs_tried: int
+    seconds: float
+    remarks: list[str]
+    text: str
+    """The file."""
+    patch: str
+    """From the head to that file."""
+
+    @property
+    def is_better(self) -> bool:
+        return any(row.beats_head for row in self.rows)
 
 
 class Report(BaseModel):
@@ -120,9 +170,12 @@ class Report(BaseModel):
     not_checked: list[NotChecked] = []
     coverage: list[CoverageChange] = []
     comparisons: list[Comparison] = []
+    table_paths: list[str] = []
+    """Where the loader would look for each table that is to be tuned."""
+    tunings: list[Tuning] = []
 
     @classmethod
-    def skipping(cls, check: Check, reason: str) -> Self:
+    def skipping(cls, check: Topic, reason: str) -> Self:
         return cls(not_checked=[NotChecked(check=check, reason=reason)])
 
     @classmethod
@@ -136,6 +189,8 @@ class Report(BaseModel):
             whole.not_checked += [entry for entry in part.not_checked if entry not in whole.not_checked]
             whole.coverage += part.coverage
             whole.comparisons += part.comparisons
+            whole.table_paths += part.table_paths
+            whole.tunings += part.tunings
         whole.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         return whole
 

@@ -1,12 +1,13 @@
-"""One check to run, and the means that it runs with."""
+"""One piece of work, and the means that it runs with."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, Protocol
 
 from config_tables.catalogue import Frozen
 from config_tables.cuda import Toolkit
+from config_tables.families import AnyWorkload
 from config_tables.models import Model
-from workers.report import Check
+from workers.report import Topic
 from workers.source.cards import Card
 from workers.source.sandbox import Sandbox
 
@@ -29,20 +30,49 @@ class Build(Frozen):
         return Build(archs=self.archs, cuda=self.cuda, arm=self.arm)
 
 
+Work = Literal["tables", "archs", "benchmark", "name", "tune"]
+TOPICS: dict[Work, Topic] = {
+    "tables": "tables",
+    "archs": "archs",
+    "benchmark": "benchmark",
+    "name": "tune",
+    "tune": "tune",
+}
+
+
 class Task(Frozen):
-    check: Check
+    work: Work
     models: tuple[Model, ...] = ()
     """Those that the pull request or the user names."""
     build: Build | None = None
     """One to check beside the release builds."""
     device: str | None = None
-    """Whose tables to time, as their file names spell it."""
+    """Whose tables to time, name or tune, as their file names spell it."""
+    workloads: tuple[AnyWorkload, ...] = ()
+    """The layers to name tables for, or to tune."""
     batch_sizes: tuple[int, ...] = ()
-    """To time in place of those that the tables suggest."""
+    """In place of those that the tables suggest."""
+
+    @property
+    def check(self) -> Topic:
+        return TOPICS[self.work]
+
+    @property
+    def gpu(self) -> str | None:
+        """The device that it must run on."""
+        return self.device if self.work in ("benchmark", "tune") else None
+
+
+class Progress(Protocol):
+    def __call__(self, step: str, share_done: float | None = None, /) -> None: ...
+
+
+def quietly(step: str, share_done: float | None = None) -> None:
+    """Shows no progress."""
 
 
 @dataclass(frozen=True)
 class Workbench:
     sandbox: Sandbox
     card: Card | None = None
-    progress: Callable[[str], None] = lambda _: None
+    progress: Progress = quietly

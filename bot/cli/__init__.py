@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bot.cli import archs, demo, review, service
+from bot.cli import archs, demo, review, service, tune
 from bot.cli.common import complain
 from bot.settings import SetupError
 from workers.report import CannotCheck
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (review.review, archs.archs, demo.demo):
+for command in (review.review, archs.archs, tune.tune, demo.demo):
     app.command()(command)
 for part in (service.serve, service.web, service.scheduler, service.worker):
     app.command(rich_help_panel="The GitHub App")(part)

@@ -1,18 +1,20 @@
 """Options and habits that the commands share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
+import rich.progress
 import typer
 from rich.console import Console
+from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from bot.settings import SetupError
 from config_tables.cuda import Toolkit, gencode_flags
 from workers.source.sandbox import Sandbox, why_unavailable
-from workers.task import Build
+from workers.task import Build, Progress
 from workers.wording import printable
 
 TREE = "A folder, a git revision, or a release such as vllm==0.35.0."
@@ -60,10 +62,20 @@ def named_build(archs: str | None, cuda: str | None) -> Build | None:
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callable[[str], None]]:
-    """On standard error: a spinner in a terminal, and a line a step elsewhere."""
-    if not stderr.is_terminal:
-        yield lambda step: stderr.print(Text(printable(step)), soft_wrap=True)
-        return
-    with stderr.status("") as status:
-        yield lambda step: status.update(Text(printable(step)))
+def showing_progress() -> Iterator[Progress]:
+    """On standard error: a bar in a terminal, and lines elsewhere."""
+    columns = SpinnerColumn(), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = rich.progress.Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+    task, last_tenth = bar.add_task("", total=None), 0
+
+    def progress(step: str, share_done: float | None = None) -> None:
+        nonlocal last_tenth
+        tenth = int(10 * (share_done or 0))
+        # What begins a piece of work says what it is, and so stays on the screen.
+        if share_done == 0 or (not stderr.is_terminal and (share_done is None or tenth != last_tenth)):
+            stderr.print(Text(printable(step)), soft_wrap=True)
+        last_tenth = tenth
+        bar.update(task, description=printable(step), completed=share_done, total=None if share_done is None else 1)
+
+    with bar if stderr.is_terminal else nullcontext():
+        yield progress

@@ -33,9 +33,11 @@ def demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it running, un
             with common.showing_progress() as progress:
                 progress(f"Opening a pull request on vLLM {story.version}, and waiting for the bot")
                 service.wait_for_checks(pull := stories.stage(story, hub))
+                if story.command:
+                    service.wait_for_tuning(pull)
             print_pull(common.stdout, hub, pull, story.background)
         if len(told) == 2:
-            common.stdout.print("With an NVIDIA GPU, a third pull request is timed on it.")
+            common.stdout.print("With an NVIDIA GPU, a third pull request is timed and tuned on it.")
         if keep:
             lines = [f"  {hub.url_of(pull)}" for pull in hub.pulls]
             intro = "Running until Ctrl-C. Open these in a browser, or give one to `kernelwatch review`:"

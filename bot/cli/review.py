@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,7 @@ from workers.source.cards import local_cards
 from workers.source.naming import open_change
 from workers.source.sandbox import Sandbox
 from workers.source.tree import Change
-from workers.task import Build, Task, Workbench
+from workers.task import Build, Progress, Task, Workbench
 from workers.wording import code
 
 PULL_URL = re.compile(r"(?:(https?)://)?([^/\s]+)/([\w.-]+/[\w.-]+)/pull/(\d+)(?:[/?#].*)?")
@@ -85,13 +84,13 @@ def _tasks(change: Change, models: list[Model], build: Build | None) -> list[Tas
     return [task.model_copy(update={"build": build}) for task in tasks]
 
 
-def _run(tasks: list[Task], change: Change, sandbox: Sandbox, progress: Callable[[str], None]) -> Report:
+def _run(tasks: list[Task], change: Change, sandbox: Sandbox, progress: Progress) -> Report:
     cards = {card.device.key: card for card in reversed(local_cards())}
     reports = [run_task(task, change, Workbench(sandbox, cards.get(task.device or ""), progress)) for task in tasks]
     return Report.merged([Report(base=change.base.label, head=change.head.label, conflict=change.conflict), *reports])
 
 
-def _fetch_pull(url: str, progress: Callable[[str], None]) -> tuple[Change, str, str]:
+def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str]:
     """The change, the target branch and the pull request's text."""
     from github import Auth, GithubException
 

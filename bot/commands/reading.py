@@ -1,11 +1,35 @@
-"""Finds the commands in a comment."""
+"""Finds our commands in a comment."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+PREFIX = "kernelwatch"
+COMMAND = re.compile(rf"/(?:{PREFIX}\s+/?)?([a-z]+)(?:[\s:.!]\s*(.*))?", re.IGNORECASE)
+TYPO_LIKENESS = 0.75
 
-def command_lines(body: str) -> list[list[str]]:
-    """The words of each line that begins with a slash, outside quotes, lists, code and HTML."""
-    tokens = MarkdownIt().parse(body)
-    paragraphs = [token.content for token in tokens if token.type == "inline" and token.level == 1]
-    lines = (line.lower().split() for paragraph in paragraphs for line in paragraph.splitlines())
-    return [words for words in lines if words and words[0].startswith("/")]
+
+@dataclass(frozen=True)
+class Typed:
+    name: str
+    rest: str = ""
+    misspelt: bool = False
+
+
+def commands_in(body: str, names: Collection[str]) -> Iterator[Typed]:
+    """A command begins a line, outside quotes, lists, code and HTML. Other tools' commands are not ours to correct."""
+    paragraphs = (token.content for token in MarkdownIt().parse(body) if token.type == "inline" and token.level == 1)
+    for paragraph in paragraphs:
+        for line in unicodedata.normalize("NFKC", paragraph).splitlines():
+            if not (found := COMMAND.fullmatch(line.strip())):
+                continue
+            name, rest, is_addressed = found[1].lower(), found[2] or "", found.start(1) > 1
+            own = [each for each in names if is_addressed or each != "help"]
+            if nearest := difflib.get_close_matches(name, own, n=1, cutoff=TYPO_LIKENESS):
+                yield Typed(nearest[0], rest, misspelt=nearest[0] != name)
+            elif is_addressed or difflib.get_close_matches(name, [PREFIX], cutoff=TYPO_LIKENESS):
+                yield Typed("help")

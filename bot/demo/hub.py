@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from bot.demo.limits import CreationLimit
 from bot.demo.payloads import Json, Payloads
 from bot.demo.repository import Files, HostedRepository
-from bot.demo.state import INSTALLATION_ID, CheckRun, Comment, Exchange, Fault, Pull
+from bot.demo.state import INSTALLATION_ID, MAINTAINER, CheckRun, Comment, Exchange, Fault, Pull
 from bot.github.events import sign
 from workers.source.tree import Tree
 
@@ -28,6 +28,7 @@ class Hub:
         self.repositories: dict[str, HostedRepository] = {}
         self.pulls: list[Pull] = []
         self.check_runs: list[CheckRun] = []
+        self.writers = {MAINTAINER}
         self.tokens: set[str] = set()
         self.faults: list[Fault] = []
         self.exchanges: list[Exchange] = []
@@ -82,20 +83,24 @@ class Hub:
     def say(self, pull: Pull, author: str, body: str) -> Comment:
         pull.comments.append(comment := Comment(next(self.ids), author, [body]))
         details = {"issue": self.json.issue(pull), "comment": self.json.comment(pull, comment)}
-        self._deliver("issue_comment", "created", pull, details)
+        self._send("issue_comment", "created", pull, details)
         return comment
+
+    def edit(self, pull: Pull, comment: Comment, body: str) -> None:
+        changes = {"body": {"from": comment.body}}
+        comment.versions.append(body)
+        details = {"issue": self.json.issue(pull), "comment": self.json.comment(pull, comment), "changes": changes}
+        self._send("issue_comment", "edited", pull, details)
 
     def rerun(self, pull: Pull, name: str | None = None) -> None:
         """Presses the button of one check, or else of all."""
         if name:
-            self._deliver("check_run", "rerequested", pull, {"check_run": self.json.check_run(self.checks(pull)[name])})
+            self._send("check_run", "rerequested", pull, {"check_run": self.json.check_run(self.checks(pull)[name])})
         else:
-            self._deliver("check_suite", "rerequested", pull, {"check_suite": self.json.check_suite(pull.head)})
+            self._send("check_suite", "rerequested", pull, {"check_suite": self.json.check_suite(pull.head)})
 
     def announce(self, pull: Pull, action: str, **more: object) -> None:
-        self._deliver(
-            "pull_request", action, pull, {"number": pull.number, "pull_request": self.json.pull(pull), **more}
-        )
+        self._send("pull_request", action, pull, {"number": pull.number, "pull_request": self.json.pull(pull), **more})
 
     def checks(self, pull: Pull) -> dict[str, CheckRun]:
         """What the pull request's page shows: the newest run of each name on its head."""
@@ -104,7 +109,7 @@ class Hub:
     def url_of(self, pull: Pull) -> str:
         return f"{self.json.root}/{pull.repository.name}/pull/{pull.number}"
 
-    def _deliver(self, event: str, action: str, pull: Pull, details: Json) -> None:
+    def _send(self, event: str, action: str, pull: Pull, details: Json) -> None:
         payload = {
             "action": action,
             "repository": self.json.repository(pull.repository.name),
@@ -112,6 +117,9 @@ class Hub:
             "sender": self.json.user(pull.author),
             **details,
         }
+        self.deliver(event, payload)
+
+    def deliver(self, event: str, payload: Json) -> None:
         self.webhooks.append((event, payload))
         body = json.dumps(payload).encode()
         headers = {

@@ -21,7 +21,8 @@ PAGE = """<!doctype html>
 </style>
 <h1>{{ pull.title }} #{{ pull.number }}</h1>
 {% for comment in pull.comments %}
-<article><header>{{ comment.author }}</header>{{ markdown(comment) | safe }}</article>
+<article id="issuecomment-{{ comment.id }}"><header>{{ comment.author }}</header>{{ markdown(comment) | safe }}
+{% for reaction in comment.reactions %}{{ {"+1": "👍", "confused": "😕"}[reaction] }}{% endfor %}</article>
 {% endfor %}
 <article><header>Checks</header>
 {% for run in checks %}<p><b>{{ run.name }}</b> · {{ run.conclusion or run.statuses[-1] }} · {{ run.output.title }}

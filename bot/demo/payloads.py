@@ -120,6 +120,21 @@ class Payloads:
         target = {"type": "commit", "sha": commit, "url": url}
         return {"ref": f"refs/heads/{branch}", "node_id": branch, "url": url, "object": target}
 
+    def reaction(self, content: str) -> Json:
+        return {"id": 1, "node_id": content, "user": self.user(BOT), "content": content, "created_at": WHEN}
+
+    def review(self, pull: Pull, login: str, state: str) -> Json:
+        url = f"{self.api}/repos/{pull.repository.name}/pulls/{pull.number}"
+        return {
+            **_entity(url, "html pull_request"),
+            "user": self.user(login),
+            "body": "",
+            "state": state,
+            "commit_id": pull.head,
+            "author_association": "NONE",
+            "_links": {link: {"href": url} for link in ("html", "pull_request")},
+        }
+
     def comment(self, pull: Pull, comment: Comment) -> Json:
         return {
             **_entity(f"{self.api}/repos/{pull.repository.name}/issues/comments/{comment.id}", "html"),

@@ -17,6 +17,7 @@ def print_pull(console: Console, hub: Hub, pull: Pull, background: str) -> None:
     console.rule(Text(f"#{pull.number} {pull.title}", "bold"), align="left")
     console.print(Text(background, "dim"), end="\n\n")
     for comment in pull.comments:
+        console.print(Text(f"{comment.author} wrote:", "bold magenta"))
         if console.is_terminal:
             unfolded = re.sub("<details><summary>(.*)</summary>", r"#### \1", comment.body)
             console.print(Markdown(re.sub("<!--.*-->|</details>", "", unfolded)), "")

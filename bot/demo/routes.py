@@ -115,6 +115,25 @@ def update_comment(comment_id: int) -> Json:
     return _hub().json.comment(pull, comment)
 
 
+@api.post(f"{REPO}/issues/comments/<int:comment_id>/reactions")
+def create_reaction(comment_id: int) -> tuple[Json, int]:
+    reactions, content = _comment(comment_id)[1].reactions, request.get_json()["content"]
+    if is_new := content not in reactions:
+        reactions.append(content)
+    return _hub().json.reaction(content), 201 if is_new else 200
+
+
+@api.get(f"{REPO}/collaborators/<login>/permission")
+def get_permission(login: str) -> Json:
+    permission = "write" if login in _hub().writers else "read"
+    return {"permission": permission, "role_name": permission, "user": None}
+
+
+@api.get(f"{REPO}/pulls/<int:number>/reviews")
+def list_reviews(number: int) -> Response:
+    return _page([_hub().json.review(_pull(number), *review) for review in _pull(number).reviews])
+
+
 @api.get(f"{REPO}/commits/<head>/check-runs")
 def list_check_runs(head: str) -> Response:
     runs = [run for run in _hub().check_runs if (run.repository, run.head) == (_repository(), head)]

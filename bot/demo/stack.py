@@ -52,6 +52,7 @@ def settings_for(hub: Hub, folder: Path) -> dict[str, str]:
         "KERNELWATCH_APP_ID": str(APP_ID),
         "KERNELWATCH_PRIVATE_KEY_FILE": str(key),
         "KERNELWATCH_WEBHOOK_SECRET": hub.webhook_secret,
+        "KERNELWATCH_PUBLIC_URL": hub.webhook_url.removesuffix("/webhook"),
         "KERNELWATCH_GITHUB_API": hub.json.api,
         "KERNELWATCH_DATA": str(folder / "data"),
         "KERNELWATCH_CLONES": str(folder / "clones"),
@@ -75,6 +76,16 @@ class Service:
         self.wait_until(
             lambda: sum(bool(run.conclusion) for run in self._hub.checks(pull).values()) == len(CHECKS), timeout_s
         )
+
+    def wait_for_tuning(self, pull: Pull, timeout_s: float = 900) -> None:
+        """Until its result, or until the bot has named the file and said that no runner is there for it."""
+
+        def is_over(reply: str) -> bool:
+            return reply.startswith("<!-- kernelwatch result") or (
+                "loader opens" in reply and "runner is online" in reply
+            )
+
+        self.wait_until(lambda: any(is_over(comment.body) for comment in pull.bot_comments), timeout_s)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 from bot.demo.repository import HostedRepository
 
-APP_ID, INSTALLATION_ID, BOT = 1, 1, "kernelwatch[bot]"
+APP_ID, INSTALLATION_ID, BOT, MAINTAINER = 1, 1, "kernelwatch[bot]", "maintainer"
 
 
 @dataclass
@@ -13,6 +13,7 @@ class Comment:
     id: int
     author: str
     versions: list[str]
+    reactions: list[str] = field(default_factory=list)
 
     @property
     def body(self) -> str:
@@ -33,6 +34,8 @@ class Pull:
     is_draft: bool = False
     is_open: bool = True
     labels: list[str] = field(default_factory=list)
+    reviews: list[tuple[str, str]] = field(default_factory=list)
+    """Each reviewer and verdict, in order."""
     comments: list[Comment] = field(default_factory=list)
 
     @property

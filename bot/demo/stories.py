@@ -1,17 +1,16 @@
 """The demo's pull requests, made from real releases."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from bot.commands.arguments import gpu_word
 from bot.demo.hub import Hub
 from bot.demo.repository import Files
-from bot.demo.state import Pull
-from config_tables import moe
+from bot.demo.state import MAINTAINER, Pull
+from config_tables.families import moe
 from config_tables.gpus import Device, short_name
 from workers.source.releases import release
 from workers.source.tree import Tree
-
-Progress = Callable[[str], None]
+from workers.task import Progress
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,8 @@ class Story:
     files: Files
     background: str
     main_lacks: tuple[str, ...] = ()
+    command: str = ""
+    """What a maintainer then says."""
 
 
 def narrow_the_moe_archs(progress: Progress) -> Story:
@@ -41,7 +42,14 @@ def add_b300_tables(progress: Progress) -> Story:
     base, later = release("0.13.0", progress), release("0.14.0", progress)
     paths = [_glm_table("NVIDIA_B300_SXM6_AC", width) for width in (192, 384, 768)]
     files = {path: later.text(path) for path in paths}
-    return Story("0.13.0", base, "Add tuned GLM-4.6 tables for B300", files, "This is vLLM's PR 30629.")
+    return Story(
+        "0.13.0",
+        base,
+        "Add tuned GLM-4.6 tables for B300",
+        files,
+        "This is vLLM's PR 30629.",
+        command="/tune b300 tp=8",
+    )
 
 
 def add_a_table_for(device: Device, progress: Progress) -> Story:
@@ -57,6 +65,7 @@ def add_a_table_for(device: Device, progress: Progress) -> Story:
         {path: base.text(_glm_table("NVIDIA_H200"))},
         "This is the table that vLLM 0.35.0 ships for H200. Is it better than none?",
         main_lacks=(path,),
+        command=f"/tune {gpu_word(device.key)} tp=8",
     )
 
 
@@ -64,8 +73,11 @@ def stage(story: Story, hub: Hub) -> Pull:
     repository = hub.host(f"demo/vllm-{story.version}", story.base)
     if story.main_lacks:
         repository.write("refs/heads/main", dict.fromkeys(story.main_lacks))
-    return hub.open_pull(repository, story.title, story.files)
+    pull = hub.open_pull(repository, story.title, story.files)
+    if story.command:
+        hub.say(pull, MAINTAINER, story.command)
+    return pull
 
 
 def _glm_table(device: str, width: int = 192) -> str:
-    return f"{moe.FOLDER}/E=160,N={width},device_name={device},dtype=fp8_w8a8.json"
+    return f"{moe.MoeName.FOLDER}/E=160,N={width},device_name={device},dtype=fp8_w8a8.json"

@@ -1,10 +1,11 @@
 """All that kernelwatch asks of GitHub, through PyGithub."""
 
 import time
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
-from github import Auth, Github, GithubException
+from github import Auth, Github, GithubException, UnknownObjectException
 from github.PullRequest import PullRequest
 
 from bot.settings import App
@@ -101,6 +102,24 @@ class PullApi:
             return None
         files = (file.raw_data for file in self._pull.get_files())
         return [file[key] for file in files for key in ("filename", "previous_filename") if key in file]
+
+    def can_write(self, login: str) -> bool:
+        """`author_association` is no permission: a member of the organisation may have none here."""
+        with suppress(UnknownObjectException):
+            return self._repository.get_collaborator_permission(login) in ("admin", "write")
+        return False
+
+    def approvers(self) -> list[str]:
+        """Those whose last verdict approves. On a public repository that can be anyone."""
+        verdicts = {
+            review.user.login: review.state
+            for review in self._pull.get_reviews()
+            if review.user and review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
+        }
+        return [login for login, state in verdicts.items() if state == "APPROVED"]
+
+    def react(self, comment_id: int, reaction: str) -> None:
+        self._issue_call("POST", f"comments/{comment_id}/reactions", content=reaction)
 
     def find_comment(self, marker: str) -> int | None:
         """Anyone can copy a marker, so the comment must be this App's too."""

@@ -4,23 +4,60 @@ from collections.abc import Iterator
 
 from bot.standing import Standing
 from bot.views import report as view
+from bot.views import tuning as tuning_view
 from bot.views.document import Block, Paragraph
 from bot.views.markdown import render
 from config_tables.gpus import short_name
+from workers.jobs.records import Job
+from workers.report import Tuning
+from workers.wording import code
 
 MARKER = "<!-- kernelwatch -->"
+DOING = {"compile": "compiling rows", "benchmark": "timing", "tune": "tuning"}
 
 
-def comment(standing: Standing) -> str:
+def comment(standing: Standing, public_url: str) -> str:
     heading = view.heading(standing.report, standing.plan.branch, finished=not standing.pending)
-    return f"{MARKER}\n{render([heading, *body(standing)])}"
+    tuned = tunings(standing)
+    offers = [block for job, tuning in tuned for block in _offer(standing, job, tuning, public_url)]
+    times = [block for _, tuning in tuned for block in tuning_view.evidence(tuning, standing.plan.branch)]
+    return render([heading, *findings(standing), *offers, *_pending(standing), *times, *evidence(standing)])
 
 
-def body(standing: Standing) -> Iterator[Block]:
-    report = standing.report
-    yield from view.findings(report)
-    for record in standing.pending:
+def findings(standing: Standing) -> Iterator[Block]:
+    yield from view.findings(standing.report)
+    if standing.report.count("warning"):
+        yield Paragraph("If what is marked ⚠️ is meant, a maintainer can reply `/accept` with the reason.")
+
+
+def evidence(standing: Standing) -> Iterator[Block]:
+    return view.evidence(standing.report, f"kernelwatch review {standing.plan.url}")
+
+
+def body(standing: Standing) -> list[Block]:
+    """For one check, which holds no tuning."""
+    return [*findings(standing), *_pending(standing), *evidence(standing)]
+
+
+def tunings(standing: Standing) -> list[tuple[Job, Tuning]]:
+    """The newest for each table."""
+    done = [(record.job, record.report) for state in standing.tunes for record in state.records if record.report]
+    return list({tuning.path: (job, tuning) for job, report in done for tuning in report.tunings}.values())
+
+
+def _offer(standing: Standing, job: Job, tuning: Tuning, public_url: str) -> Iterator[Block]:
+    url = f"{public_url}/tuned/{job.id}"
+    if job.commits.head == standing.plan.commits.head:
+        yield tuning_view.headline(tuning)
+        yield from tuning_view.how_to_apply(tuning, url)
+    else:
+        text = f"{tuning.title} was tuned at {code(job.commits.head[:7])}, before the last push."
+        yield Paragraph(text, icon="ℹ️", links=tuning_view.downloads(url))
+
+
+def _pending(standing: Standing) -> Iterator[Block]:
+    tuning = [record for state in standing.tunes for record in state.records if record.state == "running"]
+    for record in [*standing.pending, *tuning]:
         task = record.job.task
-        what = f"{task.check} on {short_name(task.device)}" if task.device else task.check
+        what = DOING.get(task.work, task.work) + (f" on {short_name(task.gpu)}" if task.gpu else "")
         yield Paragraph(f"{'Running' if record.state == 'running' else 'Queued'}: {what}.", icon="⏳")
-    yield from view.evidence(report, f"kernelwatch review {standing.plan.url}")

@@ -5,11 +5,25 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+    """Ours, and never someone else's."""
+
+
+@dataclass(frozen=True)
 class Paragraph:
     text: str = ""
     lead: str = ""
     """Stands out at the start."""
     icon: str = ""
+    links: Sequence[Link] = ()
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    language: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,10 +38,10 @@ class Fold:
     """Evidence, closed until someone wants it."""
 
     title: str
-    blocks: Sequence[Paragraph | Table]
+    blocks: Sequence[Paragraph | Table | Code]
 
 
-Block = Paragraph | Table | Fold
+Block = Paragraph | Table | Code | Fold
 
 
 def spans(text: str) -> list[tuple[str, bool]]:

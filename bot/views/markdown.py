@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 
-from bot.views.document import Block, Fold, Paragraph, Table, spans
+from bot.views.document import Block, Code, Fold, Paragraph, Table, spans
 from workers.wording import printable
 
 MAX_BYTES = 60_000  # GitHub allows 65,535, and counts some fields in bytes
@@ -28,8 +28,12 @@ def render(blocks: Iterable[Block]) -> str:
 def _block(block: Block) -> str:
     match block:
         case Paragraph():
-            parts = block.icon, block.lead and f"**{_inline(block.lead)}**", _inline(block.text)
+            links = " · ".join(f"[{_inline(link.text)}](<{link.url}>)" for link in block.links)
+            parts = block.icon, block.lead and f"**{_inline(block.lead)}**", _inline(block.text), links
             return " ".join(filter(None, parts))
+        case Code():
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
+            return "\n".join([fence + block.language, *map(printable, block.text.splitlines()), fence])
         case Table():
             rule = ["--:" if column in block.numeric else "---" for column in range(len(block.header))]
             header, *rows = ([_inline(cell).replace("|", r"\|") for cell in row] for row in (block.header, *block.rows))

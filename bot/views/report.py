@@ -1,14 +1,13 @@
 """A report as a document: the verdict, then the findings, then the evidence."""
 
-import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from bot.views.document import Block, Fold, Paragraph, Table
+from bot.views.timings import timings
 from config_tables.gpus import typical_names
-from workers.kernels.verdicts import CONFIDENCE, SMALLEST_CHANGE
-from workers.report import Comparison, CoverageChange, Finding, Report, TimedRow
+from workers.report import CoverageChange, Finding, Report
 from workers.wording import code, counted, listed
 
 ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
@@ -46,7 +45,7 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
     if report.coverage:
         yield _coverage(report.coverage)
     for comparison in report.comparisons:
-        yield _timings(comparison, command)
+        yield timings(comparison, command if "--only" in command else f"{command} --only benchmark")
     if report.checked:
         summaries = [Paragraph(entry.summary, lead=f"{entry.check}:") for entry in report.checked]
         yield Fold("How this was checked", [*summaries, Paragraph(f"Repeat it with {code(command)}.")])
@@ -68,36 +67,3 @@ def _coverage(changes: Sequence[CoverageChange]) -> Fold:
     if rest := changes[MOST_COVERAGE_ROWS:]:
         blocks.append(Paragraph(f"The command below, with `--json`, lists {len(rest)} more."))
     return Fold("Coverage by GPU", blocks)
-
-
-def _timings(comparison: Comparison, command: str) -> Fold:
-    tally = Counter(row.verdict for row in comparison.rows)
-    counts = ", ".join(f"{tally[word]} {word}" for word in ("slower", "faster", "same", "unsure") if tally[word])
-    model = f"{comparison.model}{' (assumed from the shape)' if comparison.model_assumed else ''}"
-    setup = comparison.conditions
-    return Fold(
-        f"Times for {comparison.title} ({comparison.workload}): {counts}",
-        [
-            Paragraph(f"{model}. Before: {comparison.base_uses}. After: {comparison.head_uses}. {comparison.backend}"),
-            Table(
-                ["Batch", "Before, µs", "After, µs", "Change", "Interval", "Verdict"],
-                [_timed_row(row) for row in comparison.rows],
-                numeric=range(5),
-            ),
-            Paragraph(
-                f"{setup.device}, driver {setup.driver}, torch {setup.torch}, Triton {setup.triton}. "
-                "Times are the two expert GEMMs alone, in a CUDA graph over rotating random routings; they are not "
-                f"serving speed. The intervals hold together with {CONFIDENCE:.0%} confidence, and a change under "
-                f"{SMALLEST_CHANGE:.0%} does not count. Repeat it with {code(f'{command} --only benchmark')}."
-            ),
-        ],
-    )
-
-
-def _timed_row(row: TimedRow) -> list[str]:
-    times = [f"{statistics.geometric_mean(samples):.1f}" for samples in (row.base_us, row.head_us)]
-    if row.estimate is None:
-        return [str(row.batch), *times, "", "", "same config"]
-    change, low, high = (f"{ratio - 1:+.1%}" for ratio in (row.estimate.ratio, row.estimate.low, row.estimate.high))
-    word = {"slower": "🔺 slower", "faster": "faster"}.get(row.verdict, row.verdict)
-    return [str(row.batch), *times, change, f"{low[:-1]} to {high[:-1]}", word]

@@ -7,7 +7,7 @@ from rich import table as rich_table
 from rich.console import Console
 from rich.text import Text
 
-from bot.views.document import Block, Fold, Paragraph, Table, spans
+from bot.views.document import Block, Code, Fold, Paragraph, Table, spans
 from workers.wording import printable
 
 
@@ -15,9 +15,16 @@ def show(console: Console, blocks: Iterable[Block]) -> None:
     for block in blocks:
         match block:
             case Paragraph():
-                parts = Text(block.icon), _text(block.lead, "bold"), _text(block.text)
+                parts = (
+                    Text(block.icon),
+                    _text(block.lead, "bold"),
+                    _text(block.text),
+                    *(Text(link.url) for link in block.links),
+                )
                 # Left to the terminal to wrap, so that a command or a file name can be copied whole.
                 console.print(Text(" ").join(filter(None, parts)), end="\n\n", soft_wrap=True)
+            case Code():
+                console.out(*map(printable, block.text.splitlines()), sep="\n", end="\n\n", highlight=False)
             case Table():
                 grid = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False)
                 for column, title in enumerate(block.header):

@@ -1,18 +1,21 @@
-"""Checks a webhook's signature, stores it and answers. GitHub allows ten seconds, and does not try again."""
+"""The routes. A webhook is only checked and stored: GitHub allows ten seconds, and does not try again."""
 
 from http import HTTPStatus
+from io import BytesIO
+from pathlib import PurePosixPath
 
-from flask import Flask, Response, request
+from flask import Flask, Response, request, send_file
 from redis import Redis, RedisError
 
 from bot.github.events import is_signed, parse_event
 from bot.inbox import Delivery, Inbox
+from workers.jobs.store import JobStore
 
 MAX_BODY_BYTES = 25 * 1024**2  # GitHub sends nothing larger
 
 
 def create_app(redis: Redis, secret: str) -> Flask:
-    app, inbox = Flask(__name__), Inbox(redis)
+    app, inbox, jobs = Flask(__name__), Inbox(redis), JobStore(redis)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
 
     @app.post("/webhook")
@@ -31,6 +34,14 @@ def create_app(redis: Redis, secret: str) -> Flask:
             return _answer(HTTPStatus.OK, "Ignored.")
         inbox.store(Delivery(id=delivery_id, event=name, body=body.decode(), signature=signature))
         return _answer(HTTPStatus.ACCEPTED, "Stored.")
+
+    @app.get("/tuned/<job_id>.<any(json, patch):kind>")
+    def download(job_id: str, kind: str) -> Response:
+        tunings = [each for record in jobs.records([job_id]) if record.report for each in record.report.tunings]
+        if not tunings:
+            return _answer(HTTPStatus.NOT_FOUND, "No tuned table has this address.")
+        text, name = tunings[0].text if kind == "json" else tunings[0].patch, PurePosixPath(tunings[0].path).stem
+        return send_file(BytesIO(text.encode()), "text/plain", as_attachment=True, download_name=f"{name}.{kind}")
 
     @app.get("/healthz")
     def health() -> Response:

@@ -1,46 +1,52 @@
 # One entry a GPU.
-#   devices  the names that its driver reports, which vLLM puts in a table's file name
-#   sm       compute capability times ten, from NVIDIA's "CUDA GPUs" pages
-#   typical  stands for its compute capability when a comment lists GPUs
+#   devices     the names that its driver reports, which vLLM puts in a table's file name
+#   sm          compute capability times ten, from NVIDIA's "CUDA GPUs" pages
+#   gfx         the LLVM target, from ROCm's "GPU hardware specifications"
+#   shared_kib  the most shared memory that one block may ask for: from the CUDA programming guide's table of
+#               compute capabilities, and the LDS column of the ROCm page
+#   typical     stands for its compute capability when a comment lists GPUs
 # Device names come from the tables that vLLM 0.35.0 ships and from its platform modules.
-- {name: V100, sm: 70, typical: true}
-- {name: T4, sm: 75, typical: true, devices: [Tesla T4]}
+- {name: V100, sm: 70, shared_kib: 96, typical: true}
+- {name: T4, sm: 75, shared_kib: 64, typical: true, devices: [Tesla T4]}
 - name: A100
   sm: 80
+  shared_kib: 163
   typical: true
   devices: [NVIDIA A100-SXM4-80GB, NVIDIA A100-SXM4-40GB, NVIDIA A100 80GB PCIe]
-- {name: A800, sm: 80, devices: [NVIDIA A800-SXM4-80GB]}
-- {name: A10, sm: 86, typical: true, devices: [NVIDIA A10]}
-- {name: Jetson Orin, sm: 87, typical: true, integrated: true}
-- {name: L4, sm: 89, typical: true, devices: [NVIDIA L4]}
-- {name: L40S, sm: 89, typical: true, devices: [NVIDIA L40S]}
-- {name: L20, sm: 89, devices: [NVIDIA L20]}
-- {name: RTX 4090, sm: 89, devices: [NVIDIA GeForce RTX 4090]}
+- {name: A800, sm: 80, shared_kib: 163, devices: [NVIDIA A800-SXM4-80GB]}
+- {name: A10, sm: 86, shared_kib: 99, typical: true, devices: [NVIDIA A10]}
+- {name: Jetson Orin, sm: 87, shared_kib: 163, typical: true, integrated: true}
+- {name: L4, sm: 89, shared_kib: 99, typical: true, devices: [NVIDIA L4]}
+- {name: L40S, sm: 89, shared_kib: 99, typical: true, devices: [NVIDIA L40S]}
+- {name: L20, sm: 89, shared_kib: 99, devices: [NVIDIA L20]}
+- {name: RTX 4090, sm: 89, shared_kib: 99, devices: [NVIDIA GeForce RTX 4090]}
 - name: H100
   sm: 90
+  shared_kib: 227
   typical: true
   devices: [NVIDIA H100 80GB HBM3, NVIDIA H100 PCIe, NVIDIA H100 NVL, NVIDIA H100]
-- {name: H200, sm: 90, typical: true, devices: [NVIDIA H200, NVIDIA H200 NVL]}
-- {name: H800, sm: 90, devices: [NVIDIA H800]}
-- {name: H20, sm: 90, devices: [NVIDIA H20, NVIDIA H20-3e]}
-- {name: B200, sm: 100, typical: true, devices: [NVIDIA B200]}
-- {name: GB200, sm: 100, devices: [NVIDIA GB200]}
-- {name: B300, sm: 103, typical: true, devices: [NVIDIA B300 SXM6 AC]}
-- {name: GB300, sm: 103, devices: [NVIDIA GB300]}
-- {name: Jetson Thor, sm: 110, typical: true, integrated: true}
-- {name: RTX 5090, sm: 120, typical: true, devices: [NVIDIA GeForce RTX 5090]}
+- {name: H200, sm: 90, shared_kib: 227, typical: true, devices: [NVIDIA H200, NVIDIA H200 NVL]}
+- {name: H800, sm: 90, shared_kib: 227, devices: [NVIDIA H800]}
+- {name: H20, sm: 90, shared_kib: 227, devices: [NVIDIA H20, NVIDIA H20-3e]}
+- {name: B200, sm: 100, shared_kib: 227, typical: true, devices: [NVIDIA B200]}
+- {name: GB200, sm: 100, shared_kib: 227, devices: [NVIDIA GB200]}
+- {name: B300, sm: 103, shared_kib: 227, typical: true, devices: [NVIDIA B300 SXM6 AC]}
+- {name: GB300, sm: 103, shared_kib: 227, devices: [NVIDIA GB300]}
+- {name: Jetson Thor, sm: 110, shared_kib: 227, typical: true, integrated: true}
+- {name: RTX 5090, sm: 120, shared_kib: 99, typical: true, devices: [NVIDIA GeForce RTX 5090]}
 - name: RTX PRO 6000
   sm: 120
+  shared_kib: 99
   typical: true
   devices: [NVIDIA RTX PRO 6000 Blackwell Server Edition, NVIDIA RTX PRO 6000 Blackwell Workstation Edition]
-- {name: GB10, sm: 121, typical: true, integrated: true, devices: [NVIDIA GB10]}
+- {name: GB10, sm: 121, shared_kib: 99, typical: true, integrated: true, devices: [NVIDIA GB10]}
 
-- {name: MI300X, platform: rocm, devices: [AMD Instinct MI300X]}
-- {name: MI308X, platform: rocm, devices: [AMD Instinct MI308X]}
-- {name: MI325X, platform: rocm, devices: [AMD Instinct MI325X]}
-- {name: MI350X, platform: rocm, devices: [AMD Instinct MI350X, AMD Instinct MI350 OAM]}
-- {name: MI355X, platform: rocm, devices: [AMD Instinct MI355X, AMD Instinct MI355 OAM]}
-- {name: R9700, platform: rocm, devices: [AMD Radeon R9700]}
+- {name: MI300X, platform: rocm, gfx: gfx942, shared_kib: 64, devices: [AMD Instinct MI300X]}
+- {name: MI308X, platform: rocm, gfx: gfx942, shared_kib: 64, devices: [AMD Instinct MI308X]}
+- {name: MI325X, platform: rocm, gfx: gfx942, shared_kib: 64, devices: [AMD Instinct MI325X]}
+- {name: MI350X, platform: rocm, gfx: gfx950, shared_kib: 160, devices: [AMD Instinct MI350X, AMD Instinct MI350 OAM]}
+- {name: MI355X, platform: rocm, gfx: gfx950, shared_kib: 160, devices: [AMD Instinct MI355X, AMD Instinct MI355 OAM]}
+- {name: R9700, platform: rocm, gfx: gfx1201, shared_kib: 64, devices: [AMD Radeon R9700]}
 
 - {name: B60, platform: xpu, devices: [Intel(R) Arc(TM) Pro B60 Graphics]}
 - {name: B70, platform: xpu, devices: [Intel(R) Arc(TM) Pro B70 Graphics]}

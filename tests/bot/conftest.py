@@ -12,6 +12,12 @@ from workers.jobs.roster import Roster
 from workers.jobs.runner import Runner
 from workers.jobs.store import JobStore
 
+POLICY = {
+    "KERNELWATCH_ALLOWED_USERS": "@Listed, other",
+    "KERNELWATCH_TUNES_PER_DAY": "4",
+    "KERNELWATCH_UNASKED_TUNES": "2",
+}
+
 
 class Bot:
     """The service's parts in this process, each moving only when told, so that tests decide the order of events."""
@@ -39,7 +45,7 @@ class Bot:
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with stack.stand_in(tmp_path) as hub:
-        for name, value in stack.settings_for(hub, tmp_path).items():
+        for name, value in (stack.settings_for(hub, tmp_path) | POLICY).items():
             monkeypatch.setenv(name, value)
         yield hub
     assert_conforms(hub)

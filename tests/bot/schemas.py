@@ -13,6 +13,9 @@ OPERATIONS = {
     "list_comments": ([], "IssueComment"),
     "create_comment": (["ReposOwnerRepoIssuesIssueNumberCommentsPostBody"], "IssueComment"),
     "update_comment": (["ReposOwnerRepoIssuesCommentsCommentIdPatchBody"], "IssueComment"),
+    "create_reaction": (["ReposOwnerRepoIssuesCommentsCommentIdReactionsPostBody"], "Reaction"),
+    "get_permission": ([], "RepositoryCollaboratorPermission"),
+    "list_reviews": ([], "PullRequestReview"),
     "list_check_runs": ([], "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"),
     "create_check_run": (
         ["ReposOwnerRepoCheckRunsPostBodyOneof0", "ReposOwnerRepoCheckRunsPostBodyOneof1"],

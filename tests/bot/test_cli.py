@@ -75,6 +75,20 @@ def test_missing_settings_are_named():
     assert (done.returncode, "KERNELWATCH_APP_ID: not set" in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("words", "answer"),
+    [
+        ("--model glm-4.6 --tp 8", "--dtype fp8"),
+        ("--model GLM-4.6-FP8 --tp 7", "cannot be split"),
+        ("--table N=64", "named like"),
+        ("--model GLM-4.6-FP8 --tp 8 --ep", "none is visible"),
+    ],
+)
+def test_tune_says_what_it_lacks(tmp_path, words, answer):
+    done = kernelwatch("tune", "vllm==0.35.0", "--out", tmp_path, *words.split(), CUDA_VISIBLE_DEVICES="")
+    assert (done.returncode, answer in done.stderr) == (2, True)
+
+
 def test_archs_for_a_build_of_ones_own():
     done = kernelwatch("archs", "vllm==0.9.1", "--archs", "8.9;9.0", "--cuda", "12.8", "--json")
     [build] = json.loads(done.stdout)["builds"]
@@ -91,5 +105,6 @@ def test_the_demo_runs_the_whole_service(bare_path, machine):
         "**H100 and H200 gain `grouped_mm_c3x.cu` and `moe_data.cu`.**",
         "**B300 will load 3 new or changed tables.** Shaped for GLM-4.6 at TP=8, TP=4 and TP=2.",
         "No B300 runner is online.",
+        "This commit's loader opens `E=160,N=192,device_name=NVIDIA_B300_SXM6_AC,dtype=fp8_w8a8.json`.",
     ):
         assert words in done.stdout

@@ -202,11 +202,3 @@ def test_an_event_written_straight_into_redis_is_dropped(hub, vllm, bot, redis):
     Inbox(redis).store(Delivery(id="1", event="pull_request", body=body, signature="sha256=00"))
     bot.schedule()
     assert not hub.exchanges
-
-
-def test_help_is_answered_unless_it_is_quoted(hub, vllm, bot):
-    pull = hub.open_pull(vllm, "Docs", {"README.md": "hello"})
-    for body in ("> /kernelwatch help", "```\n/kernelwatch help\n```", "/gemini review", "Hm.\r\n/KernelWatch help"):
-        hub.say(pull, "contributor", body)
-    bot.schedule()
-    assert "Re-run" in comment_on(pull)

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bot.views import report as view
-from bot.views.document import Fold, Paragraph, Table
+from bot.views import tuning as tuning_view
+from bot.views.document import Code, Fold, Paragraph, Table
 from bot.views.markdown import LEFT_OUT, render
-from tests.support import ROW
+from tests.reports import comparison, tuning
 from workers.kernels.findings import speed_findings
-from workers.kernels.verdicts import estimate
-from workers.report import Comparison, Conditions, Finding, Report, TimedRow
+from workers.report import Finding, Report
 
 OUR_TAGS = {"p", "strong", "code", "table", "thead", "tbody", "tr", "th", "td", "details", "summary"}
 PIECES = [
@@ -48,32 +48,22 @@ def test_a_huge_report_is_cut_by_bytes_with_the_verdict_first():
     assert len(text.encode()) < 65_535
 
 
-def comparison(ratios):
-    base = [100.0, 100.2, 99.9, 100.1]
-    heads = {batch: [us * ratio + 0.1 * (-1) ** i for i, us in enumerate(base)] for batch, ratio in ratios.items()}
-    rows = [
-        TimedRow(batch=n, base_config={}, head_config=ROW, base_us=base, head_us=us, estimate=estimate(base, us, 4))
-        for n, us in heads.items()
-    ]
-    return Comparison(
-        path="table.json",
-        title="E=4, N=32, bf16 on H200",
-        workload="bf16",
-        model="Tiny at TP=1",
-        model_assumed=True,
-        base_uses="the default heuristic",
-        head_uses="the new table",
-        backend="Triton comes first.",
-        conditions=Conditions(device="NVIDIA H200", driver="1", torch="2", triton="3"),
-        rows=rows,
-    )
-
-
 def test_a_timed_report(snapshot):
     timed = comparison({1: 1.5, 2: 1.1, 4: 1.0, 128: 0.8})
     findings = list(speed_findings([timed], "If the table is for another model, name it.", lambda _: []))
     report = Report(base="e4f5a6b", head="a1b2c3d", findings=findings, comparisons=[timed])
     assert render([view.heading(report, "main"), *view.findings(report), *view.evidence(report, "review")]) == snapshot
+
+
+def test_a_tuned_table(snapshot):
+    tuned = tuning()
+    offer = [tuning_view.headline(tuned), *tuning_view.how_to_apply(tuned, "https://bot.example/tuned/1")]
+    assert render([*offer, *tuning_view.evidence(tuned, "main")]) == snapshot
+
+
+def test_a_patch_cannot_break_out_of_its_block():
+    html = MarkdownIt().render(render([Code("-```\n````\n<img>\r# Title", "diff")]))
+    assert (html.count("<pre>"), "<img>" in html, "<h1>" in html) == (1, False, False)
 
 
 def test_only_a_far_slower_row_with_no_doubt_left_is_an_error():

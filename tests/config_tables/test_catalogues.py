@@ -1,10 +1,10 @@
 import pytest
 
 from config_tables.cuda import Images, Support, Toolkit, gencode_flags
+from config_tables.families.base import CannotRun
+from config_tables.families.moe import MoeName
 from config_tables.gpus import device_for, short_name
 from config_tables.models import model_named, models_named_in
-from config_tables.moe import MoeName
-from config_tables.workload import likeliest_shard
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,12 @@ def test_an_unknown_model_gets_the_nearest():
 
 def test_a_named_model_wins_only_if_it_fits():
     name = MoeName(experts=128, width=192, device="X")
-    assert str(likeliest_shard(name, [])) == "Qwen3-235B-A22B at TP=8"
-    assert str(likeliest_shard(name, [model_named("qwen3-30b")])) == "Qwen3-30B-A3B at TP=4"
-    assert str(likeliest_shard(name, [model_named("glm-4.6")])) == "Qwen3-235B-A22B at TP=8"
-    assert str(likeliest_shard(MoeName(experts=20, width=2560, device="X"), [])) == "Qwen3-Coder-480B-A35B at EP=8"
-    assert likeliest_shard(MoeName(experts=7, width=7, device="X"), []) is None
+    assert name.workloads([])[0].user == "Qwen3-235B-A22B at TP=8"
+    assert name.workloads([model_named("qwen3-30b")])[0].user == "Qwen3-30B-A3B at TP=4"
+    assert name.workloads([model_named("glm-4.6")])[0].user == "Qwen3-235B-A22B at TP=8"
+    assert MoeName(experts=20, width=2560, device="X").workloads([])[0].user == "Qwen3-Coder-480B-A35B at EP=8"
+    with pytest.raises(CannotRun, match="No model"):
+        MoeName(experts=7, width=7, device="X").workloads([])
 
 
 def test_cards_are_told_apart():

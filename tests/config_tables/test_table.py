@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from config_tables.moe import MoeName, row_faults
+from config_tables.families.moe import MoeName
+from config_tables.rows import row_faults
 from config_tables.table import TableError, parse_table
 from tests.support import ROW, table
 

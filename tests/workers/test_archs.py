@@ -14,7 +14,7 @@ CMAKE, MOE = "CMakeLists.txt", "csrc/quantization/cutlass_w8a8/moe"
 
 @pytest.fixture
 def review(bench):
-    return lambda files, build=None: run_task(Task(check="archs", build=build), change("0.9.1", files), bench)
+    return lambda files, build=None: run_task(Task(work="archs", build=build), change("0.9.1", files), bench)
 
 
 def test_release_builds_come_from_the_pipeline_and_the_dockerfile():

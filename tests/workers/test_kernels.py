@@ -1,9 +1,13 @@
 """vLLM's real kernel, in Triton's interpreter. Times there mean nothing, so no test reads them."""
 
+from typing import get_args
+
 import pytest
 
-from config_tables.models import Shard
-from config_tables.workload import Workload
+from config_tables.families.gemm import GemmWorkload
+from config_tables.families.mamba import MambaWorkload
+from config_tables.families.moe import MoeWorkload
+from config_tables.models import Precision, Shard
 from tests.support import FUSED_MOE, INTERPRETER, ROW, TINY, change, replaced, table, table_path
 from workers.kernels import comparing
 from workers.kernels.rig import rig_for
@@ -22,25 +26,25 @@ SHARD = Shard(model=TINY)
 def review(any_sandbox, monkeypatch):
     monkeypatch.setattr(comparing, "ROUNDS", 2)
     monkeypatch.setattr(comparing, "MOST_ROUNDS", 2)
-    task = Task(check="benchmark", models=(TINY,), device="NVIDIA_H200", batch_sizes=(1, 3))
+    task = Task(work="benchmark", models=(TINY,), device="NVIDIA_H200", batch_sizes=(1, 3))
     return lambda *args: run_task(task, change(*args), Workbench(any_sandbox, INTERPRETER))
 
 
 @pytest.mark.parametrize("version", ["0.9.1", "0.20.2", "0.35.0"])
 def test_every_kind_of_layer_matches_the_reference(any_sandbox, version):
     workloads = [
-        Workload(shard=SHARD),
-        Workload(shard=SHARD, scales="tensor"),
-        Workload(shard=SHARD, scales="channel"),
-        Workload(shard=SHARD, scales="block", block_shape=(32, 32)),
-        Workload(shard=Shard(model=TINY, ep=2)),
+        *(MoeWorkload.of(SHARD, precision, (32, 32)) for precision in get_args(Precision)),
+        MoeWorkload(shard=Shard(model=TINY, ep=2)),
+        GemmWorkload(outputs=48, inputs=64, block_shape=(32, 32)),
     ]
     if version != "0.9.1":
-        workloads.append(Workload(shard=Shard(model=TINY.model_copy(update={"gated": False}))))
+        workloads.append(MoeWorkload(shard=Shard(model=TINY.model_copy(update={"gated": False}))))
+    if version == "0.35.0":
+        workloads.append(MambaWorkload(headdim=16, dstate=16, dtype="float32"))
     with python_of(release(version)) as root, rig_for(root, INTERPRETER, any_sandbox) as rig:
         for workload in workloads:
-            rig.load(workload, most_tokens=8)
-            assert rig.check(8, ROW).is_right, workload
+            needs_split_k = version != "0.9.1" and workload.family == "moe"
+            assert rig.layer(workload, 16).check(16, ROW | ({"SPLIT_K": 1} if needs_split_k else {})).is_right, workload
 
 
 def test_a_new_table_is_timed_against_the_default_heuristic(review):
@@ -92,7 +96,7 @@ def test_on_a_real_gpu_a_poor_config_is_slower_and_an_oversize_one_does_not_laun
         pytest.skip("needs a GPU")
     path = table_path(f"E=128,N=96,device_name={cards[0].device.key}.json")
     poor, oversize = table([512], BLOCK_SIZE_N=16), table([1], BLOCK_SIZE_N=256, BLOCK_SIZE_K=256, num_stages=8)
-    task = Task(check="benchmark", device=cards[0].device.key, batch_sizes=(1, 512))
+    task = Task(work="benchmark", device=cards[0].device.key, batch_sizes=(1, 512))
     edit = change("0.35.0", {path: f"{oversize.rstrip()[:-1]},{poor[1:]}"})
     report = run_task(task, edit, Workbench(any_sandbox, cards[0]))
     assert [finding.rule for finding in report.findings] == ["launch", "slower"]

@@ -72,7 +72,7 @@ def is_gone(process):
 @pytest.mark.parametrize("mishap", ["kill", "suspend"])
 def test_a_lost_runners_job_stops_before_it_restarts_elsewhere(start_runner, submit, until, redis, mishap):
     first = start_runner()
-    submit(Task(check="archs"), ENDLESS)
+    submit(Task(work="archs"), ENDLESS)
     sleeper = until(lambda: sleeper_of(first))
     getattr(first, mishap)()
     second = start_runner()
@@ -83,7 +83,7 @@ def test_a_lost_runners_job_stops_before_it_restarts_elsewhere(start_runner, sub
 
 def test_cancelling_stops_the_sandbox_and_spares_the_runner(start_runner, submit, until, redis):
     runner = start_runner()
-    submit(Task(check="archs"), ENDLESS)
+    submit(Task(work="archs"), ENDLESS)
     sleeper = until(lambda: sleeper_of(runner))
     JobStore(redis).cancel("job")
     until(lambda: is_gone(sleeper) and not runner.children())
@@ -94,7 +94,7 @@ def test_a_gpu_runner_announces_its_card_and_times_tables(start_runner, submit, 
     start_runner(INTERPRETER.model_dump_json())
     path = table_path("E=4,N=32,device_name=NVIDIA_H200.json")
     as_default = table([1], BLOCK_SIZE_K=64).replace(',\n        "num_warps": 4,\n        "num_stages": 3', "")
-    submit(Task(check="benchmark", device="NVIDIA_H200", models=(TINY,), batch_sizes=(1,)), {path: as_default})
+    submit(Task(work="benchmark", device="NVIDIA_H200", models=(TINY,), batch_sizes=(1,)), {path: as_default})
     report = until(lambda: JobStore(redis).records(["job"])[0].report)
     assert Roster(redis).devices() == ["NVIDIA_H200"]
     assert [(row.batch, row.estimate) for row in report.comparisons[0].rows] == [(1, None)]

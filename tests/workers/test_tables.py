@@ -1,6 +1,6 @@
 import pytest
 
-from config_tables import moe
+from config_tables.families import moe
 from tests.support import FUSED_MOE, change, replaced, table, table_path
 from workers.review import run_task
 from workers.source.releases import release
@@ -12,7 +12,7 @@ PATH = table_path()
 
 @pytest.fixture
 def review(bench):
-    return lambda *args, **kwargs: run_task(Task(check="tables"), change(*args, **kwargs), bench)
+    return lambda *args, **kwargs: run_task(Task(work="tables"), change(*args, **kwargs), bench)
 
 
 @pytest.mark.parametrize("version", ["0.9.1", "0.13.0", "0.20.2", "0.35.0"])
@@ -103,5 +103,5 @@ def test_what_cannot_be_checked_says_why(review, files, reason):
 
 
 def test_tables_that_vllm_really_added_raise_no_alarm(bench):
-    report = run_task(Task(check="tables"), Change(release("0.13.0"), release("0.14.0")), bench)
+    report = run_task(Task(work="tables"), Change(release("0.13.0"), release("0.14.0")), bench)
     assert {finding.severity for finding in report.findings} == {"note"}

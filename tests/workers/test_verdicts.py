@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from config_tables.moe import USUAL_BATCH_SIZES
+from config_tables.families.base import USUAL_BATCH_SIZES
+from config_tables.families.gemm import GemmWorkload
 from workers.kernels.comparing import MOST_BATCH_SIZES, Pair, batch_sizes, time_pair
 from workers.kernels.verdicts import estimate
 
@@ -45,7 +46,7 @@ def test_an_unsure_row_gets_more_rounds():
 
 
 def test_batch_sizes_lie_on_between_and_beyond_the_rows():
-    sizes = batch_sizes([5, 6000])
+    sizes = batch_sizes(GemmWorkload(outputs=64, inputs=64), [5, 6000])
     assert {*USUAL_BATCH_SIZES, 5, 3, 193, 6000, 12000} <= set(sizes)
-    many = batch_sizes(range(-5, 100_000, 7))
+    many = batch_sizes(GemmWorkload(outputs=64, inputs=64), range(-5, 100_000, 7))
     assert (len(many), many[0], many[-1]) == (MOST_BATCH_SIZES, 1, 16384)

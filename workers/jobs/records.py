@@ -27,7 +27,7 @@ class Job(Frozen):
 
     @property
     def queue(self) -> str:
-        return queue_for(self.task.device)
+        return queue_for(self.task.gpu)
 
 
 class Record(Frozen):

@@ -1,5 +1,7 @@
 """Which runners are online."""
 
+from collections import Counter
+
 from redis import Redis
 
 from workers.jobs.connection import run_script
@@ -18,8 +20,9 @@ class Roster:
     def announce(self, queue: str, runner: str, seconds: float) -> None:
         run_script(self._redis, ANNOUNCE, f"{queue} {runner}", seconds)
 
-    def queues(self) -> set[str]:
-        return {entry.partition(" ")[0] for entry in run_script(self._redis, ONLINE)}
+    def queues(self) -> Counter[str]:
+        """How many runners serve each."""
+        return Counter(entry.partition(" ")[0] for entry in run_script(self._redis, ONLINE))
 
     def devices(self) -> list[str]:
         return sorted(queue.removeprefix("gpu.") for queue in self.queues() if queue.startswith("gpu."))

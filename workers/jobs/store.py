@@ -7,7 +7,7 @@ waiting ──claim──▶ running ──finish──▶ done
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, cast
 
 from redis import Redis
@@ -75,6 +75,7 @@ for _, id in ipairs(redis.call('ZRANGEBYSCORE', 'jobs:leases', '-inf', now)) do
 end
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', 'jobs:deadlines', '-inf', now)) do become(id, 'expired') end
 """
+AHEAD = "return redis.call('ZRANGEBYSCORE', 'jobs:waiting:' .. ARGV[1], '-inf', ARGV[2] * 1e9 + now)"
 WAITING_ON = """
 for _, id in ipairs(redis.call('ZRANGE', 'jobs:waiting:' .. ARGV[1], 0, -1)) do
     redis.call('ZADD', 'jobs:changed', 'NX', now, field(id, 'owner'))
@@ -117,6 +118,11 @@ class JobStore:
     def waiting(self, queue: str) -> list[str]:
         """Job ids, in the order that they will run."""
         return cast(list[str], self._redis.zrange(f"jobs:waiting:{queue}", 0, -1))
+
+    def count_ahead(self, queue: str, priority: int, own: Collection[str] = ()) -> int:
+        """The waiting jobs that go before the first of one's own, or before a new one of this priority."""
+        waiting: list[str] = self._run(AHEAD, queue, priority)
+        return next((place for place, job_id in enumerate(waiting) if job_id in own), 0 if own else len(waiting))
 
     def records(self, job_ids: Iterable[str]) -> list[Record]:
         stored = (cast(dict[str, str], self._redis.hgetall(f"job:{job_id}")) for job_id in job_ids)

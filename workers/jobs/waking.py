@@ -45,7 +45,7 @@ class Sweeper:
 
     def sweep(self) -> None:
         self._jobs.sweep()
-        online = self._roster.queues()
+        online = set(self._roster.queues())
         self._tell_of_comings_and_goings(online)
         for queue in online:
             unsent = len(self._jobs.waiting(queue)) - self._redis.llen(celery_queue(queue))

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from config_tables.moe import USUAL_BATCH_SIZES
-from config_tables.table import Config
-from workers.kernels.rig import Rig
+from config_tables.families.base import Workload
+from config_tables.table import Config, distinct
+from workers.kernels.rig import Layer
 from workers.kernels.verdicts import estimate
-from workers.report import TimedRow
+from workers.report import Estimate, TimedRow
 from workers.source.probing import ProbeError
 from workers.wording import code
 
 ROUNDS, MOST_ROUNDS = 10, 60
-LARGEST_BATCH, MOST_BATCH_SIZES = 16384, 64
+MOST_BATCH_SIZES = 64
 
 
 @dataclass(frozen=True)
@@ -37,39 +37,44 @@ class Outcome:
     base_failures: dict[int, Failure] = field(default_factory=dict)
 
 
-def batch_sizes(rows: Iterable[int]) -> list[int]:
-    """The rows of both tables and the usual ones; then one size between each two, and one beyond the last."""
-    anchors = sorted({*USUAL_BATCH_SIZES, *(row for row in rows if 0 < row <= LARGEST_BATCH)})
-    # Just past the middle, a batch is at its farthest from the row that it gets.
-    between = [(low + high) // 2 + (high - low > 2) for low, high in pairwise(anchors)]
-    sizes = sorted({*anchors, *between, min(2 * anchors[-1], LARGEST_BATCH)})
+def batch_sizes(workload: Workload, rows: Iterable[int]) -> list[int]:
+    """The rows of both tables and the usual ones, and the sizes around them."""
+    anchors = {*workload.usual_batches, *(row for row in rows if workload.can_run(row))}
+    sizes = sorted({*anchors, *sizes_around(workload, anchors)})
     step = max(1, (len(sizes) - 1) / (MOST_BATCH_SIZES - 1))
     return [sizes[round(index * step)] for index in range(min(len(sizes), MOST_BATCH_SIZES))]
 
 
-def compare(rig: Rig, pairs: Sequence[Pair], progress: Callable[[str], None]) -> Outcome:
+def sizes_around(workload: Workload, rows: Iterable[int]) -> list[int]:
+    """One size between each two rows, and one beyond the last."""
+    anchors, step = sorted(rows), workload.BATCH_STEP
+    # Just past the middle, a batch is at its farthest from the row that it gets.
+    between = [((low + high) // 2 // step + (high - low > 2 * step)) * step for low, high in pairwise(anchors)]
+    return sorted({*between, min(2 * anchors[-1], workload.largest_batch)} - {*anchors})
+
+
+def compare(layer: Layer, pairs: Sequence[Pair], progress: Callable[[str, float], None]) -> Outcome:
     """A time counts only after both sides' output has matched the reference."""
-    progress("compiling")
-    complaints = rig.compile([(pair.batch, config) for pair in pairs for config in (pair.base, pair.head)])
+    complaints = layer.compile([(pair.batch, config) for pair in pairs for config in (pair.base, pair.head)])
     outcome = Outcome()
     for number, (pair, *complaint) in enumerate(zip(pairs, complaints[::2], complaints[1::2], strict=True), 1):
-        progress(f"timing batch {pair.batch} ({number} of {len(pairs)})")
-        base_failure = try_out(rig, pair.batch, pair.base, complaint[0])
-        head_failure = base_failure if pair.base == pair.head else try_out(rig, pair.batch, pair.head, complaint[1])
+        progress(f"timing batch {pair.batch} ({number} of {len(pairs)})", number / len(pairs))
+        base_failure = try_out(layer, pair.batch, pair.base, complaint[0])
+        head_failure = base_failure if pair.base == pair.head else try_out(layer, pair.batch, pair.head, complaint[1])
         if base_failure:
             outcome.base_failures[pair.batch] = base_failure
         if head_failure:
             outcome.head_failures[pair.batch] = head_failure
         if not (base_failure or head_failure):
-            outcome.rows.append(time_pair(rig, pair, len(pairs)))
+            outcome.rows.append(time_pair(layer, pair, len(pairs)))
     return outcome
 
 
-def try_out(rig: Rig, batch: int, config: Config, compiler_complaint: str | None = None) -> Failure | None:
+def try_out(layer: Layer, batch: int, config: Config, compiler_complaint: str | None = None) -> Failure | None:
     if compiler_complaint:
         return Failure("launch", code(compiler_complaint))
     try:
-        accuracy = rig.check(batch, config)
+        accuracy = layer.check(batch, config)
     except ProbeError as error:
         if "OutOfMemory" in str(error):  # the card's state, and no fault of the config
             raise
@@ -80,17 +85,22 @@ def try_out(rig: Rig, batch: int, config: Config, compiler_complaint: str | None
     return Failure("wrong-result", f"the output {distance} the float32 reference")
 
 
-def time_pair(rig: Rig, pair: Pair, rows: int) -> TimedRow:
-    base: list[float] = []
-    head: list[float] = []
-    judged = None
-    if pair.base == pair.head:
-        base = head = rig.time(pair.batch, [pair.base], ROUNDS)[0]
-    else:
-        while len(base) < MOST_ROUNDS and (judged is None or judged.verdict == "unsure"):
-            more_base, more_head = rig.time(pair.batch, [pair.base, pair.head], ROUNDS)
-            base, head = base + more_base, head + more_head
-            judged = estimate(base, head, rows)
+def time_pair(layer: Layer, pair: Pair, rows: int) -> TimedRow:
+    head, [(base, judged)] = race(layer, pair.batch, pair.head, [pair.base], rows)
     return TimedRow(
         batch=pair.batch, base_config=pair.base, head_config=pair.head, base_us=base, head_us=head, estimate=judged
     )
+
+
+def race(
+    layer: Layer, batch: int, config: Config, rivals: Sequence[Config], rows: int
+) -> tuple[list[float], list[tuple[list[float], Estimate | None]]]:
+    """A config's samples, and each rival's with the config's time over it. Goes on while any verdict is unsure."""
+    entrants = distinct([config, *rivals])
+    samples: list[list[float]] = [[] for _ in entrants]
+    while True:
+        for side, more in zip(samples, layer.time(batch, entrants, ROUNDS), strict=True):
+            side += more
+        judged = [None, *(estimate(side, samples[0], rows) for side in samples[1:])]
+        if len(samples[0]) >= MOST_ROUNDS or not any(each and each.verdict == "unsure" for each in judged):
+            return samples[0], [(samples[place], judged[place]) for place in map(entrants.index, rivals)]

@@ -1,5 +1,6 @@
 """Turns measurements into findings."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
@@ -20,6 +21,8 @@ def is_far_slower(row: TimedRow) -> bool:
 def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate: Locate) -> Iterator[Finding]:
     """For one table. `doubt` says why a far slower row does not fail the check; None if it does."""
     first = comparisons[0]
+    # Which rows are slower can vary from run to run. The finding is the same for as long as the table is.
+    identity = hashlib.sha256(repr([sorted(row.head_config.items()) for row in first.rows]).encode()).hexdigest()
 
     def finding(rule: str, severity: Severity, headline: str, detail: str, batches: Sequence[int] = ()) -> Finding:
         return Finding(
@@ -30,9 +33,9 @@ def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate:
             detail=detail.strip(),
             paths=[first.path],
             locations=locate(batches),
+            identity=identity,
         )
 
-    model = f"{first.model}{', assumed' if first.model_assumed else ''}"
     slower, faster, unsure = (_batches(comparisons, verdict) for verdict in ("slower", "faster", "unsure"))
     faster = [batch for batch in faster if batch not in slower]  # with one kind of scales, and not with another
     if slower:
@@ -48,7 +51,7 @@ def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate:
         detail = "The times varied too much to say. Run it again on a GPU that nothing else is using."
         yield finding("unsure", "note", f"{first.title} has no verdict at batch {_spans(unsure, first)}", detail)
     if not (slower or faster or unsure):
-        yield finding("same-speed", "note", f"{first.title} is as fast as before", f"Timed for {model}.")
+        yield finding("same-speed", "note", f"{first.title} is as fast as before", f"Timed for {_layer(first)}.")
 
 
 def failure_findings(
@@ -83,11 +86,15 @@ def _extreme(comparisons: Sequence[Comparison], verdict: Verdict) -> str:
     ]
     ratio, batch, index = (max if verdict == "slower" else min)(candidates)
     where = comparisons[index]
-    model = f"{where.model}{', assumed' if where.model_assumed else ''}"
     return (
         f"At {'worst' if verdict == 'slower' else 'best'} it takes {ratio:.2f}× the time of {where.base_uses}, "
-        f"at batch {batch} ({model}; {where.workload})."
+        f"at batch {batch} ({_layer(where)})."
     )
+
+
+def _layer(comparison: Comparison) -> str:
+    model = f"{comparison.model}{', assumed' if comparison.model_assumed else ''}"
+    return f"{model}; {comparison.workload}" if model else comparison.workload
 
 
 def _spans(batches: Sequence[int], comparison: Comparison) -> str:

@@ -4,14 +4,16 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from types import NoneType
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveFloat
 
+from config_tables.families.base import Workload
 from config_tables.table import Config
-from config_tables.workload import Workload
 from workers.cache import cache_folder
 from workers.report import CannotCheck, Conditions
 from workers.source.cards import Card
@@ -22,6 +24,9 @@ from workers.wording import code
 T = TypeVar("T")
 Microseconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 KERNEL_PACKAGES = ("torch", "triton", "numpy")
+LOAD_S, COMPILE_S, RUN_S, GLANCE_S = 300, 1800, 120, 30
+Case = tuple[int, Config]
+"""A batch size and a config."""
 
 
 class Accuracy(BaseModel):
@@ -33,47 +38,77 @@ class Accuracy(BaseModel):
         return self.error <= self.tolerance
 
 
+class _Loaded(BaseModel):
+    torch: str
+    triton: str
+    shared_bytes: int
+
+
 class Rig:
-    conditions: Conditions
-
     def __init__(self, probe: Probe, card: Card) -> None:
-        self._probe, self._card = probe, card
+        self._probe, self.card = probe, card
+        self.restarts = 0
 
-    def load(self, workload: Workload, most_tokens: int) -> None:
-        self._loaded = workload, most_tokens
-        try:
-            versions = self._probe.ask("load", dict[str, str], 300, shape=workload.shape, most_tokens=most_tokens)
-        except ProbeError as error:
-            self.restart()
-            raise CannotCheck(f"vLLM's MoE layer could not be set up for {workload.shard}: {code(error)}.") from error
-        self.conditions = Conditions(device=self._card.device.name, driver=self._card.driver, **versions)
-
-    def compile(self, cases: Sequence[tuple[int, Config]]) -> list[str | None]:
-        """For each batch size and config, why it does not compile, or None."""
-        return self._ask("compile", list[str | None], 1800, cases=cases)
-
-    def check(self, batch: int, config: Config) -> Accuracy:
-        return self._ask("check", Accuracy, 120, batch=batch, config=config)
-
-    def time(self, batch: int, configs: Sequence[Config], rounds: int) -> list[list[float]]:
-        samples = self._ask("time", list[list[Microseconds]], 300, batch=batch, configs=configs, rounds=rounds)
-        if [len(side) for side in samples] != [rounds] * len(configs):
-            raise ProbeError("the probe returned the wrong number of samples")
-        return samples
+    def layer(self, workload: Workload, most_tokens: int) -> "Layer":
+        return Layer(self, workload, most_tokens)
 
     def restart(self) -> None:
         """The next request goes to a fresh process."""
         self._probe.stop()
 
-    def _ask(self, op: str, reply_type: type[T], timeout_s: float, **arguments: object) -> T:
-        if not self._probe.is_running:
-            self.load(*self._loaded)
+    def ask(self, op: str, reply_type: type[T], timeout_s: float, **arguments: object) -> T:
+        start_up_s = 0 if self._probe.is_running else LOAD_S
         try:
-            return self._probe.ask(op, reply_type, timeout_s, **arguments)
+            return self._probe.ask(op, reply_type, timeout_s + start_up_s, **arguments)
         except ProbeError as error:
             if "CUDA" in str(error):  # a bad memory access spoils every later call of its process
                 self.restart()
+            self.restarts += not self._probe.is_running
             raise
+
+
+class Layer:
+    """One workload on a rig."""
+
+    def __init__(self, rig: Rig, workload: Workload, most_tokens: int) -> None:
+        self.rig, self.workload = rig, workload
+        self._ask = partial(rig.ask, layer={"shape": workload.shape, "most_tokens": most_tokens})
+        try:
+            loaded: _Loaded = self._ask("load", _Loaded, LOAD_S)
+        except ProbeError as error:
+            rig.restart()
+            raise CannotCheck(f"vLLM's layer could not be set up: {code(error)}.") from error
+        self.shared_bytes = loaded.shared_bytes
+        self.conditions = Conditions(
+            device=rig.card.device.name, driver=rig.card.driver, torch=loaded.torch, triton=loaded.triton
+        )
+
+    def uses_triton(self, batch: int, config: Config) -> bool:
+        return self._ask("uses_triton", bool, RUN_S, batch=batch, config=config)
+
+    def start_compiling(self, cases: Sequence[Case]) -> None:
+        self._ask("start", NoneType, RUN_S, cases=cases)
+
+    def first_compiled(self, groups: Sequence[Sequence[Case]]) -> tuple[int, list[str | None]]:
+        """Waits for any one group. Tells which, and for each of its cases why it does not compile, or None."""
+        return self._ask("first_compiled", tuple[int, list[str | None]], COMPILE_S, groups=groups)
+
+    def compile(self, cases: Sequence[Case]) -> list[str | None]:
+        return self.first_compiled([cases])[1]
+
+    def check(self, batch: int, config: Config) -> Accuracy:
+        return self._ask("check", Accuracy, RUN_S, batch=batch, config=config)
+
+    def glance(self, batch: int, config: Config, hopeless_us: float) -> float:
+        """A quick time for ranking, and a quicker one if it is beyond hope."""
+        asked = {"batch": batch, "config": config, "hopeless_us": min(hopeless_us, RUN_S * 1e6)}
+        return self._ask("glance", PositiveFloat, GLANCE_S, **asked)
+
+    def time(self, batch: int, configs: Sequence[Config], rounds: int) -> list[list[float]]:
+        samples = self._ask("time", list[list[Microseconds]], RUN_S, batch=batch, configs=configs, rounds=rounds)
+        if [len(side) for side in samples] != [rounds] * len(configs):
+            raise ProbeError("the probe returned the wrong number of samples")
+        return samples
 
 
 @contextmanager

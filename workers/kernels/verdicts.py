@@ -30,3 +30,8 @@ def _verdict(low: float, high: float) -> Verdict:
     if high < 1 - SMALLEST_CHANGE:
         return "faster"
     return "same" if low >= 1 - SAME_WITHIN and high <= 1 + SAME_WITHIN else "unsure"
+
+
+def is_no_slower(judged: Estimate) -> bool:
+    """Stricter than "not slower": any slowdown that counts is ruled out."""
+    return judged.high <= 1 + SMALLEST_CHANGE

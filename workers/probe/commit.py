@@ -4,10 +4,11 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 from workers.probe.lazy import NOT_SUPPLIED, LazyImporter
 
@@ -26,7 +27,13 @@ class Commit:
         """`compiled_ops` replace what a build would bring, by their name with or without its module."""
         self.root, self.device, self._compiled_ops = root, device, compiled_ops or {}
         sys.modules.setdefault("regex", re)  # vLLM uses it as a drop-in
-        LazyImporter(root, "vllm", self._supply).install()
+        self.afresh()
+
+    def afresh(self) -> Self:
+        """Drops all that was imported, since loaders remember their answers."""
+        vars(self).pop("_platform", None)
+        LazyImporter(self.root, "vllm", self._supply).install()
+        return self
 
     def find(self, *places: str) -> Any:
         """The first of these `module:name` that the commit has. Functions move and get renamed."""
@@ -37,6 +44,11 @@ class Commit:
             if exists and hasattr(loaded := importlib.import_module(module), name):
                 return getattr(loaded, name)
         raise LookupError(f"this commit has no {places[0].partition(':')[2]} where kernelwatch expects it")
+
+    def has(self, place: str) -> bool:
+        with suppress(LookupError):
+            return self.find(place) is not None
+        return False
 
     def _supply(self, module: str, name: str) -> object:
         if op := self._compiled_ops.get(f"{module}.{name}") or self._compiled_ops.get(name):

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from workers.probe.layer import NotTriton
+
 FP8 = torch.float8_e4m3fn
 FP8_MAX = 448.0
 
@@ -48,12 +50,17 @@ def _silu_and_mul(out: Tensor, x: Tensor) -> None:
     torch.mul(torch.nn.functional.silu(gate), up, out=out)
 
 
+def _not_triton(*_: object, **__: object) -> None:
+    raise NotTriton("vLLM calls a CUDA kernel here")
+
+
 def supply() -> dict[str, Callable[..., Any]]:
     torch.ops._C.silu_and_mul = _silu_and_mul  # type: ignore[attr-defined]
     return {
         "vllm._custom_ops.moe_align_block_size": _align,
         "sgl_moe_align_block_size": _align,
         "moe_align_block_size_triton": _align,
+        "vllm._custom_ops.moe_wna16_gemm": _not_triton,
         "vllm._custom_ops.moe_sum": lambda x, out: torch.sum(x, dim=1, out=out),
         "scaled_fp8_quant": lambda x, scale=None, **_: quantize(x, scale),
         "per_token_group_quant_fp8": lambda x, group, **_: quantize(x, group=group),

@@ -75,8 +75,8 @@ def _specialise(launch: Launch) -> tuple[str, Specialisation | None]:
     """Lets Triton work out what it would compile, and stops it there. None if this process has it already."""
     seen: dict[str, Any] = {}
 
-    def intercept(*, compile: dict[str, Any], **_: object) -> bool:
-        seen.update(compile)
+    def intercept(*, fn: Any, compile: dict[str, Any], **_: object) -> bool:
+        seen.update(compile, function=fn.jit_function.fn)
         return True
 
     triton.knobs.runtime.jit_cache_hook = intercept
@@ -86,7 +86,7 @@ def _specialise(launch: Launch) -> tuple[str, Specialisation | None]:
         triton.knobs.runtime.jit_cache_hook = None
     if not seen:
         return "", None
-    kernel = f"{launch.kernel.fn.__module__}:{launch.kernel.fn.__name__}"
+    kernel = f"{seen['function'].__module__}:{seen['function'].__name__}"
     options = json.loads(seen["specialization_data"])["options"]
     return kernel + seen["key"], Specialisation(
         kernel,
@@ -114,7 +114,10 @@ def _prepare(root: Path, device: Device) -> None:
 def _compile(needed: Specialisation) -> str | None:
     signal.alarm(TIMEOUT_S)  # nothing else interrupts the compiler's native code
     try:
-        source = ASTSource(_commit.find(needed.kernel), needed.signature, needed.constants, needed.attributes)
+        kernel = _commit.find(needed.kernel)
+        while not isinstance(kernel, triton.JITFunction):  # heuristics wrap it
+            kernel = kernel.fn
+        source = ASTSource(kernel, needed.signature, needed.constants, needed.attributes)
         triton.compile(source, target=needed.target, options=needed.options)
     except Exception as error:
         return describe(error)

@@ -15,4 +15,5 @@ if __name__ == "__main__":
     from workers.probe.bench import Bench
 
     bench = Bench(root, device, compilers)
-    serve({"load": bench.load, "compile": bench.compile, "check": bench.check, "time": bench.time})
+    offered = (bench.load, bench.uses_triton, bench.start, bench.first_compiled, bench.check, bench.glance, bench.time)
+    serve({operation.__name__: operation for operation in offered})

@@ -103,7 +103,7 @@ class _Definer(dict[str, Any]):
         return name in namespace
 
     def _run(self, statement: ast.stmt) -> None:
-        is_kernel = any("jit" in ast.unparse(decorator) for decorator in getattr(statement, "decorator_list", ()))
+        is_kernel = _is_kernel(statement)
         # Annotations name half of vLLM, so they stay unevaluated; only Triton needs them.
         flags = 0 if is_kernel else __future__.annotations.compiler_flag
         code = compile(ast.Module([statement], []), self._file, "exec", flags, dont_inherit=True)
@@ -114,6 +114,12 @@ class _Definer(dict[str, Any]):
         for name in mentioned & self.keys() & _bindings(self._file).keys():
             del self[name]  # the module hides this builtin
         exec(code, vars(self._module))
+
+
+def _is_kernel(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If):
+        return any(map(_is_kernel, [*statement.body, *statement.orelse]))
+    return any("jit" in ast.unparse(decorator) for decorator in getattr(statement, "decorator_list", ()))
 
 
 @cache

@@ -3,15 +3,19 @@
 import itertools
 import math
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from workers.probe.launches import Launch
+from workers.probe.layer import MOST_VARIANTS
 
 SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
+GLANCE_US = 1000
 
 
 class Machine:
@@ -20,12 +24,31 @@ class Machine:
         self.device = torch.device("cpu" if self.interpreted else "cuda")
         # The interpreter computes nonsense in bf16, and does not say so.
         self.half = torch.float16 if self.interpreted else torch.bfloat16
-        self.bytes_to_flush_cache = 1 if self.interpreted else 4 * torch.cuda.get_device_properties().L2_cache_size
+        card: Any = None if self.interpreted else torch.cuda.get_device_properties()
+        self.bytes_to_flush_cache = 4 * card.L2_cache_size if card else 1
+        self.shared_bytes = card.shared_memory_per_block_optin if card else sys.maxsize
         self._seeds = itertools.count(1000)
 
     def normal(self, *size: int, seed: int | None = None) -> Tensor:
         generator = torch.Generator(self.device).manual_seed(next(self._seeds) if seed is None else seed)
         return torch.randn(size, device=self.device, generator=generator)
+
+    def scales(self, *size: int) -> Tensor:
+        """They differ widely, so that a tile which takes its neighbour's gives a wrong answer."""
+        return 1 + self.normal(*size).tanh() / 2
+
+    def rotating(self, *weights: Tensor) -> list[tuple[Tensor, ...]]:
+        """In a real model the other layers push one layer's weights out of the L2 cache. Here its copies do."""
+        copies = min(MOST_VARIANTS, math.ceil(self.bytes_to_flush_cache / sum(weight.nbytes for weight in weights)))
+        return [weights, *(tuple(weight.clone() for weight in weights) for _ in range(copies - 1))]
+
+    def glance(self, launches: Sequence[Launch], hopeless_us: float) -> float:
+        """A quick time, good for ranking. One replay is enough to drop a loser."""
+        if self.interpreted:
+            return _on_cpu([launches], [0])[0]
+        replay = _captured(launches)
+        trial = _elapsed([replay] * 2, repeats=1)[1]  # the first replay uploads the graph
+        return trial if trial > hopeless_us else min(_elapsed([replay] * 3, math.ceil(GLANCE_US / trial)))
 
     def time(self, sides: Sequence[Sequence[Launch]], rounds: int) -> list[list[float]]:
         """Microseconds for each side's launches in each round. Sides take turns, so drift reaches all alike."""

@@ -1,8 +1,12 @@
-"""Watches which tables a loader looks for."""
+"""Watches which tables a loader looks for, and decides what it finds."""
 
+import builtins
 import os
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from workers.probe.commit import Commit
@@ -32,3 +36,23 @@ def observe(commit: Commit, load: Callable[[], object]) -> dict[str, Any]:
         os.stat = stat
     tables = [os.path.relpath(path, commit.root) for path in sought + _opened if path.endswith(".json")]
     return {"sought": list(dict.fromkeys(tables)), "error": error}
+
+
+@contextmanager
+def every_table(commit: Commit, text: str | None) -> Iterator[None]:
+    """Whichever table the commit looks for holds this text, or is not there."""
+
+    def redirecting(call: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda path, *rest, **options: call(stand_in if str(path).endswith(".json") else path, *rest, **options)
+
+    with tempfile.TemporaryDirectory() as folder:
+        stand_in, originals = Path(folder, "table"), (os.stat, builtins.open)
+        if text is not None:
+            stand_in.write_text(text)
+        os.stat, builtins.open = redirecting(os.stat), redirecting(builtins.open)
+        try:
+            commit.afresh()
+            yield
+        finally:
+            os.stat, builtins.open = originals
+            commit.afresh()

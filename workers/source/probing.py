@@ -19,7 +19,7 @@ from workers.source.tree import Tree
 T = TypeVar("T")
 PACKAGE = Path(workers.__file__).parent
 # Most of vLLM's Python, and nothing that a kernel or a loader imports.
-UNNEEDED = ("entrypoints", "model_executor/models", "models", "third_party", "tool_parsers", "transformers_utils", "v1")
+UNNEEDED = ("entrypoints", "model_executor/models", "models", "third_party", "tool_parsers", "transformers_utils")
 
 
 class ProbeError(Exception):

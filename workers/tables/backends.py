@@ -1,18 +1,19 @@
 """Says whether a table that loads will be used at all."""
 
+from config_tables.families.base import Workload
+from config_tables.families.moe import MoeWorkload
 from config_tables.gpus import Device
-from config_tables.workload import Workload
 from workers.tables.loader import Loader
 from workers.wording import code, listed
 
 
 def preferred_backends(loader: Loader, device: Device, workload: Workload) -> list[str] | None:
-    return loader.ahead_of_triton(device, workload.scales, workload.shard.ep)
+    return loader.ahead_of_triton(device, workload) if isinstance(workload, MoeWorkload) else None
 
 
 def describe_backends(ahead: list[str] | None) -> str:
     if ahead is None:
-        return "Whether vLLM prefers another backend to Triton was not checked: no order of backends was found."
+        return "Whether vLLM prefers another backend to Triton was not checked."
     if not ahead:
         return "Triton comes first in this commit's order of backends here."
     return (

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from config_tables.families import family_of
+from config_tables.families.base import TableName
+from config_tables.families.moe import MoeName
 from config_tables.gpus import device_for, device_key, gpu_reporting, gpu_resembling
-from config_tables.moe import MoeName, RowFault, row_faults
+from config_tables.rows import RowFault, row_faults
 from config_tables.table import MAX_TABLE_BYTES, Table, TableError, parse_table
 from workers.report import CannotCheck, Severity
 from workers.source.tree import Tree
 from workers.tables.loader import Loader
 from workers.wording import code, file_names, listed
-
-NAME_FORM = "`E=…,N=…,device_name=…[,dtype=…][,block_shape=[n,k]].json`"
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,22 @@ def read_table(tree: Tree, path: str) -> Table:
 
 
 def faults_of(path: str, loader: Loader) -> list[Fault]:
-    name = MoeName.parse(path)
-    if name and name.backend:
+    family = family_of(path)
+    assert family
+    name = family.parse(path)
+    if isinstance(name, MoeName) and name.backend:
         raise CannotCheck(f"Tables for the {code(name.backend)} backend have a loader of their own.")
     try:
         table = read_table(loader.tree, path)
     except TableError as error:
         return [_unreadable(f"Loading it raises an error: {error}.", error.line)]
     if name is None:
-        return [_never_loaded(f"Its loader asks for names of the form {NAME_FORM}.")]
+        return [_never_loaded(f"Its loader asks for names of the form {code(family.FORM)}.")]
     return [*_loader_faults(path, name, table, loader), *_device_faults(name), *_content_faults(name, table)]
+
+
+def is_loaded(path: str, name: TableName, loader: Loader) -> bool:
+    return not any(_loader_faults(path, name, Table("", {}, ()), loader))
 
 
 def _unreadable(cause: str, line: int) -> Fault:
@@ -64,15 +71,15 @@ def _never_loaded(cause: str, particulars: str = "") -> Fault:
     return Fault("unreachable", "error", "vLLM will never load {}", cause, particulars=particulars)
 
 
-def _loader_faults(path: str, name: MoeName, table: Table, loader: Loader) -> Iterator[Fault]:
+def _loader_faults(path: str, name: TableName, table: Table, loader: Loader) -> Iterator[Fault]:
     device = device_for(name.device)
-    if name.dtype not in (dtypes := loader.dtype_names(device)):
+    if name.dtype not in (dtypes := loader.dtype_names(device, name.family)):
         known = listed((code(dtype) for dtype in dtypes if dtype), most=10)
         yield _never_loaded(
             f"Its loader never asks for the dtype {code(name.dtype)}, only for {known}; bf16 and fp16 tables name none."
         )
         return
-    if name.block_shape and not name.dtype:
+    if isinstance(name, MoeName) and name.block_shape and not name.dtype:
         yield _never_loaded("Only quantised weights have a block shape, and their tables name a dtype as well.")
         return
     lookup = loader.lookup(device, name)
@@ -89,14 +96,14 @@ def _loader_faults(path: str, name: MoeName, table: Table, loader: Loader) -> It
         yield _unreadable(f"Its loader raises {code(lookup.error)}.", table.line_of(culprit) if culprit else 1)
 
 
-def _device_faults(name: MoeName) -> Iterator[Fault]:
+def _device_faults(name: TableName) -> Iterator[Fault]:
     if not gpu_reporting(name.device) and (meant := gpu_resembling(name.device)):
         reported = listed(code(device_key(device)) for device in meant.devices)
         cause = f"Only a card that calls itself {code(name.device)} loads it; {meant.name} is known as {reported}."
         yield Fault("unreachable", "warning", "Perhaps no card will load {}", cause)
 
 
-def _content_faults(name: MoeName, table: Table) -> Iterator[Fault]:
+def _content_faults(name: TableName, table: Table) -> Iterator[Fault]:
     if not table.rows:
         yield Fault("invalid", "warning", "There are no rows in {}", "vLLM will use its default heuristic.")
     for key in dict.fromkeys(table.repeated_keys):

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from config_tables.families.base import TableName, Workload
+from config_tables.families.moe import MoeWorkload
 from config_tables.gpus import Device
-from config_tables.moe import MoeName
-from config_tables.workload import Scales, Workload
 from workers.report import CannotCheck
 from workers.source.probing import Probe, ProbeError, python_of
 from workers.source.sandbox import Access, Sandbox
@@ -30,11 +30,11 @@ class Loader:
     def __init__(self, tree: Tree, root: Path, probe: Probe) -> None:
         self.tree, self.root, self._probe = tree, root, probe
 
-    def dtype_names(self, device: Device) -> list[str | None]:
+    def dtype_names(self, device: Device, family: str) -> list[str | None]:
         with self._understood():
-            return self._probe.ask("dtype_names", list[str | None], device=device)
+            return self._probe.ask("dtype_names", list[str | None], device=device, family=family)
 
-    def lookup(self, device: Device, name: MoeName) -> Lookup:
+    def lookup(self, device: Device, name: TableName) -> Lookup:
         with self._understood():
             return self._probe.ask("lookup", Lookup, device=device, name=name)
 
@@ -43,10 +43,27 @@ class Loader:
         with self._understood():
             return self._probe.ask("resolve", list[Any], device=device, shape=workload.shape, batches=batches)
 
-    def ahead_of_triton(self, device: Device, scales: Scales | None, ep: int) -> list[str] | None:
+    def defaults(self, device: Device, workload: Workload, batches: Sequence[int]) -> list[Any]:
+        """As `resolve`, if there were no table."""
+        with self._understood():
+            return self._probe.ask("defaults", list[Any], device=device, shape=workload.shape, batches=batches)
+
+    def table_for(self, device: Device, workload: Workload) -> Lookup:
+        with self._understood():
+            return self._probe.ask("table_for", Lookup, device=device, shape=workload.shape, batch=workload.BATCH_STEP)
+
+    def takes_triton_version(self, device: Device, workload: Workload) -> bool:
+        """Older loaders, and the one for GEMMs, take every key of a table for a batch size."""
+        with self._understood():
+            return self._probe.ask(
+                "takes_triton_version", bool, device=device, shape=workload.shape, batch=workload.BATCH_STEP
+            )
+
+    def ahead_of_triton(self, device: Device, workload: MoeWorkload) -> list[str] | None:
         """None where the commit keeps no order of backends that can be asked."""
         try:
-            return self._probe.ask("ahead_of_triton", list[str], device=device, scales=scales, ep=ep)
+            layer = {"precision": workload.precision, "ep": workload.shard.ep}
+            return self._probe.ask("ahead_of_triton", list[str], 60, device=device, **layer)
         except ProbeError:
             return None
 

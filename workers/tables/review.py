@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from config_tables import moe
+from config_tables.families import family_of, moe, name_of
+from config_tables.families.base import CannotRun, TableName, Workload
 from config_tables.gpus import device_for, short_name
 from config_tables.models import Shard
-from config_tables.moe import MoeName, is_moe_table
-from config_tables.workload import likeliest_shard, workloads
 from workers.report import CannotCheck, Checked, Finding, Location, NotChecked, Report
 from workers.source.tree import Change
 from workers.tables.backends import describe_backends, preferred_backends
@@ -20,20 +20,24 @@ from workers.wording import counted, file_names, listed
 LOADER_FILES = (f"{moe.PACKAGE}/fused_moe.py", f"{moe.PACKAGE}/config.py", "vllm/utils/platform_utils.py")
 
 
+def is_table(path: str) -> bool:
+    return family_of(path) is not None
+
+
 def concerns(path: str) -> bool:
-    return is_moe_table(path) or path in LOADER_FILES or _is_other_table(path)
+    return is_table(path) or path in LOADER_FILES or _is_other_table(path)
 
 
 def review(change: Change, task: Task, bench: Workbench) -> Report:
     changed = change.paths(concerns)
     report = Report()
     if others := [path for path in changed if _is_other_table(path)]:
-        reason = f"Only fused MoE tables are reviewed, which leaves out {file_names(others)}."
+        reason = f"No known loader reads {file_names(others)}."
         report.not_checked.append(NotChecked(check="tables", reason=reason))
 
-    touched = [path for path in changed if is_moe_table(path)]
+    touched = [path for path in changed if is_table(path)]
     loader_changed = any(path in LOADER_FILES for path in changed)
-    subjects = [path for path in change.head.paths if path in touched or (loader_changed and is_moe_table(path))]
+    subjects = [path for path in change.head.paths if path in touched or (loader_changed and is_table(path))]
     if removed := [path for path in touched if path not in change.head.paths]:
         detail = "Unless another table takes the name, vLLM goes back to its default heuristic there."
         report.findings.append(_note("removed-table", f"{_tables(removed)} removed", detail, removed))
@@ -59,7 +63,7 @@ def review(change: Change, task: Task, bench: Workbench) -> Report:
 
 def _is_other_table(path: str) -> bool:
     in_a_table_folder = path.startswith("vllm/") and "/configs/" in path and "transformers_utils" not in path
-    return in_a_table_folder and path.endswith(".json") and not is_moe_table(path)
+    return in_a_table_folder and path.endswith(".json") and not is_table(path)
 
 
 def _inspect(loader: Loader, paths: Sequence[str]) -> tuple[dict[str, list[Fault]], dict[str, str]]:
@@ -113,18 +117,18 @@ def _findings(faults: Iterator[tuple[str, Fault]]) -> Iterator[Finding]:
 
 def _loadable(paths: list[str], loader: Loader, task: Task) -> Iterator[Finding]:
     """One note for each GPU: whom its sound tables serve, and whether another backend comes first."""
-    by_device: dict[str, dict[str, MoeName]] = defaultdict(dict)
+    by_device: dict[str, dict[str, TableName]] = defaultdict(dict)
     for path in paths:
-        if name := MoeName.parse(path):
+        if name := name_of(path):
             by_device[name.device][path] = name
     for device, names in by_device.items():
-        shards = {name: shard for name in names.values() if (shard := likeliest_shard(name, task.models))}
-        sentences = [f"Shaped for {_served(shards.values())}."] if shards else []
-        orders = {
-            workload.precision: preferred_backends(loader, device_for(device), workload)
-            for name, shard in shards.items()
-            for workload in workloads(name, shard)
-        }
+        workloads: list[Workload] = []
+        for name in names.values():
+            with suppress(CannotRun):
+                workloads += name.workloads(task.models)
+        shards = [workload.shard for workload in workloads if isinstance(workload, moe.MoeWorkload)]
+        sentences = [f"Shaped for {_served(shards)}."] if shards else []
+        orders = {workload.label: preferred_backends(loader, device_for(device), workload) for workload in workloads}
         sentences += [f"With {kind}: {describe_backends(ahead)}" for kind, ahead in orders.items() if ahead]
         if None in orders.values():
             sentences.append(describe_backends(None))

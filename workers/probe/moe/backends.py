@@ -8,16 +8,16 @@ from workers.probe.moe.loader import PACKAGE
 
 QUANT_UTILS = "vllm.model_executor.layers.quantization.utils.quant_utils"
 QUANT_KEYS = {
-    "tensor": ("kFp8StaticTensorSym", "kFp8StaticTensorSym"),
-    "channel": ("kFp8StaticChannelSym", "kFp8DynamicTokenSym"),
-    "block": ("kFp8Static128BlockSym", "kFp8Dynamic128Sym"),
+    "fp8": ("kFp8StaticTensorSym", "kFp8StaticTensorSym"),
+    "fp8-channel": ("kFp8StaticChannelSym", "kFp8DynamicTokenSym"),
+    "fp8-block": ("kFp8Static128BlockSym", "kFp8Dynamic128Sym"),
 }
 
 
-def ahead_of_triton(commit: Commit, scales: str | None, ep: int) -> list[str]:
+def ahead_of_triton(commit: Commit, precision: str, ep: int) -> list[str]:
     """The backends that the commit tries first, less those that say they cannot serve this card or these scales."""
-    oracle = f"{PACKAGE}.oracle.{'fp8' if scales else 'unquantized'}"
-    keys = [commit.find(f"{QUANT_UTILS}:{key}") for key in QUANT_KEYS[scales]] if scales else []
+    keys = [] if precision == "bf16" else [commit.find(f"{QUANT_UTILS}:{key}") for key in QUANT_KEYS[precision]]
+    oracle = f"{PACKAGE}.oracle.{'fp8' if keys else 'unquantized'}"
     parallel = SimpleNamespace(ep_size=ep, dp_size=1, use_deepep_v2_kernels=False)
     deployment = SimpleNamespace(moe_parallel_config=parallel, activation="silu", use_batched_activation_format=False)
     order = commit.find(f"{oracle}:_get_priority_backends")(deployment, *keys)

@@ -9,6 +9,7 @@ from workers.probe.observing import observe
 
 PACKAGE = "vllm.model_executor.layers.fused_moe"
 KERNELS = f"{PACKAGE}.fused_moe"
+FLAGS = {"fp8": "use_fp8_w8a8", "int8": "use_int8_w8a16", "int4": "use_int4_w4a16"}
 
 
 class Name(TypedDict):
@@ -27,13 +28,12 @@ class Shape(TypedDict):
     hidden: int
     top_k: int
     gated: bool
-    scales: str | None
-    """For fp8: "tensor", "channel" or "block"."""
+    precision: str
     block_shape: list[int] | None
+    """For int4, 0 and the group size."""
 
 
 def dtype_names(commit: Commit) -> list[str | None]:
-    """Every dtype that the commit can put in a file name."""
     import torch
 
     name_dtype = _dtype_namer(commit)
@@ -43,7 +43,6 @@ def dtype_names(commit: Commit) -> list[str | None]:
 
 
 def lookup(commit: Commit, name: Name) -> dict[str, Any]:
-    """Runs the loader for what a file name means, and tells which files it sought and whether it could read them."""
     load = commit.find(f"{KERNELS}:get_moe_configs")
     block_n, block_k = name["block_shape"] or (0, 0)
     offered = {"block_n": block_n, "block_k": block_k, "down_moe": name["down"]}
@@ -52,11 +51,10 @@ def lookup(commit: Commit, name: Name) -> dict[str, Any]:
 
 
 def resolve(commit: Commit, shape: Shape, batches: list[int]) -> list[dict[str, Any]]:
-    """The config that the commit would launch at each batch size."""
     import torch
 
     choose = commit.find(f"{KERNELS}:try_get_optimal_moe_config")
-    dtype = _dtype_namer(commit)(dtype=torch.bfloat16, use_fp8_w8a8=shape["scales"] is not None)
+    dtype = _dtype_namer(commit)(dtype=torch.bfloat16, **flags(shape))
     up, down = weight_shapes(shape)
     block = {"block_shape": shape["block_shape"]} if shape["block_shape"] else {}
     return [choose(up, down, shape["top_k"], dtype, batch, **block) for batch in batches]
@@ -64,7 +62,14 @@ def resolve(commit: Commit, shape: Shape, batches: list[int]) -> list[dict[str, 
 
 def weight_shapes(shape: Shape) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
     experts, width, hidden = shape["experts"], shape["width"], shape["hidden"]
-    return (experts, width * (2 if shape["gated"] else 1), hidden), (experts, hidden, width)
+    packed = 2 if shape["precision"] == "int4" else 1
+    return (experts, width * (2 if shape["gated"] else 1), hidden // packed), (experts, hidden, width // packed)
+
+
+def flags(shape: Shape) -> dict[str, bool]:
+    """The arguments by which the commit's functions are told of a precision."""
+    flag = FLAGS.get(shape["precision"].partition("-")[0])
+    return {flag: True} if flag else {}
 
 
 def _dtype_namer(commit: Commit) -> Callable[..., str | None]:

@@ -1,0 +1,105 @@
+"""Times `kernelwatch tune` on this machine's GPU with a cold Triton cache, beside vLLM's exhaustive procedure.
+
+vLLM's `benchmark_moe.py --tune` takes 1,920 configs through 18 batch sizes, compiling on one core and calling the
+layer 251 times at each point. The baseline does that to a random sample of those configs, on the same kernel, and
+scales it up. It leaves out the weights that vLLM draws anew at each point and every op around the two GEMMs, and it
+counts half the compiling for a config that does not fit, so it errs in vLLM's favour.
+"""
+
+import argparse
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from config_tables.checkpoints import checkpoint_named
+from config_tables.space import GEMM_AXES, Space
+from config_tables.wishes import Wish, workloads_for
+from workers.kernels.rig import rig_for
+from workers.source.cards import local_cards
+from workers.source.probing import ProbeError, python_of
+from workers.source.releases import release
+from workers.source.sandbox import Sandbox, why_unavailable
+
+LAYERS = ("GLM-4.6:8:fp8", "Qwen3-30B-A3B:2:bf16", "DeepSeek-V3:8:fp8-block")
+VLLM_GRID = list(Space({**GEMM_AXES, "GROUP_SIZE_M": (1, 16, 32, 64)}).configs(0))
+CALLS_A_POINT = 251
+
+
+def tune(version, layer, out):
+    model, tp, dtype = layer.split(":")
+    command = [sys.executable, "-m", "bot", "tune", f"vllm=={version}", "--model", model, "--tp", tp, "--dtype", dtype]
+    with tempfile.TemporaryDirectory() as cache:
+        cold = os.environ | {"KERNELWATCH_TRITON": cache, "KERNELWATCH_TUNING": cache}
+        start = time.monotonic()
+        done = subprocess.run([*command, "--out", out or cache, "--json"], env=cold, capture_output=True, text=True)
+        seconds = time.monotonic() - start
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    [tuning] = json.loads(done.stdout)["tunings"]
+    ratios = [row["over_base"]["ratio"] if row["over_base"] else 1 for row in tuning["rows"]]
+    print(
+        f"{layer}: {seconds:.1f} s for {len(ratios)} rows and {tuning['configs_tried']} configs; time over "
+        f"{tuning['base_uses']}: mean {statistics.geometric_mean(ratios):.3f}, {min(ratios):.3f} to {max(ratios):.3f}"
+    )
+    return seconds
+
+
+def exhaustive_costs(version, layer, sample, core):
+    """The seconds that each sampled config would cost vLLM's tuner."""
+    os.sched_setaffinity(0, {core})
+    model, tp, dtype = layer.split(":")
+    [workload] = workloads_for(Wish(checkpoint_named(model), tp=(int(tp),), precision=dtype))
+    with tempfile.TemporaryDirectory() as cache, python_of(release(version)) as root:
+        os.environ.update(KERNELWATCH_TRITON=cache, KERNELWATCH_LOCKS=cache)
+        with rig_for(root, local_cards()[0], Sandbox(isolated=why_unavailable() is None)) as rig:
+            loaded = rig.layer(workload, max(workload.usual_batches))
+            _cost(loaded, VLLM_GRID[0], [1])  # start-up is not scaled
+            chosen = random.Random(0).sample(VLLM_GRID, sample)
+            return [_cost(loaded, config, workload.usual_batches) for config in chosen]
+
+
+def _cost(layer, config, batches):
+    start = time.monotonic()
+    layer.compile([(batch, config) for batch in batches])
+    compiling = time.monotonic() - start
+    try:
+        return compiling + CALLS_A_POINT * sum(layer.glance(batch, config, 0) for batch in batches) / 1e6
+    except ProbeError:
+        return compiling / 2
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("layers", nargs="*", default=LAYERS, help="each as MODEL:TP:DTYPE")
+    parser.add_argument("--release", default="0.35.0")
+    parser.add_argument("--sample", type=int, default=16, help="configs for the baseline; 0 leaves it out")
+    parser.add_argument("--out", type=Path, help="where to keep the tables")
+    args = parser.parse_args()
+
+    cores = sorted(os.sched_getaffinity(0))
+    print(f"vLLM {args.release}, {local_cards()[0].device.name}, {len(cores)} cores")
+    ours = [tune(args.release, layer, args.out) for layer in args.layers]
+    if not args.sample:
+        return
+    # Each has a core to itself, and leaves the GPU idle nearly all the time.
+    with ProcessPoolExecutor(len(args.layers)) as pool:
+        baselines = [
+            pool.submit(exhaustive_costs, args.release, layer, args.sample, cores[2 * number % len(cores)])
+            for number, layer in enumerate(args.layers)
+        ]
+        for layer, seconds, costs in zip(args.layers, ours, (each.result() for each in baselines), strict=True):
+            total = len(VLLM_GRID) * statistics.fmean(costs)
+            error = len(VLLM_GRID) * statistics.stdev(costs) / math.sqrt(len(costs))
+            print(f"{layer}: baseline {total / 60:.0f} ± {error / 60:.0f} min, {total / seconds:.0f}×")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Who gave a command, what they may do, and what the command may touch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.commands.quotas import Quotas
+from bot.github.api import PullApi
+from bot.reviews import Review
+from bot.settings import Policy
+from bot.views.document import Block
+from workers.jobs.roster import Roster
+from workers.jobs.store import JobStore
+
+READY_LABEL = "ready"
+
+
+class Refusal(Exception):
+    def __init__(self, reason: str, more: Sequence[Block] = ()) -> None:
+        super().__init__(reason)
+        self.more = more
+
+
+@dataclass(frozen=True)
+class Conversation:
+    comment_id: int
+    author: str
+    review: Review
+    api: PullApi
+    jobs: JobStore
+    roster: Roster
+    quotas: Quotas
+    policy: Policy
+
+    @cached_property
+    def is_maintainer(self) -> bool:
+        return self.api.can_write(self.author)
+
+    def require_leave_to_run(self) -> None:
+        """vLLM's own rule for who may start its CI."""
+        pull = self.api.read()
+        if not pull.is_open:
+            raise Refusal("This pull request is closed.")
+        if self.author.lower() in self.policy.allowed_users or self.is_maintainer:
+            return
+        if self.author.lower() != pull.author.lower():
+            raise Refusal("Only people with write access, listed users and the author may ask for a run.")
+        if pull.is_draft or not (READY_LABEL in pull.labels or any(map(self.api.can_write, self.api.approvers()))):
+            raise Refusal(
+                "As the author, you may ask once the pull request is out of draft, and a maintainer has approved it "
+                f"or labelled it `{READY_LABEL}`. A maintainer can ask for you now."
+            )

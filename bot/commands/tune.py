@@ -1,0 +1,112 @@
+"""`/tune`: asks for tables to be tuned on one kind of GPU."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
+
+from bot.commands.arguments import batch_sizes, devices_called, gpu_word, precision, sizes
+from bot.commands.conversation import Conversation, Refusal
+from bot.commands.tune_syntax import Mistake, command_for, nearest, options_in
+from bot.model_lookup import find_checkpoint
+from bot.reviews import TuneRequest
+from bot.tunes import states_of
+from bot.views.document import Block, Code
+from config_tables.checkpoints import SPELLINGS
+from config_tables.families import name_as_typed, name_of
+from config_tables.families.base import CannotRun, TableName, Workload
+from config_tables.gpus import all_gpus, device_for, short_name
+from config_tables.models import all_models, models_named_in
+from config_tables.wishes import Unclear, Wish, workloads_for
+from workers.task import Task
+from workers.wording import code, counted
+
+T = TypeVar("T")
+USAGE = "/tune GPU [tp=N[,N…]] [ep=N] [model=NAME] [dtype=D] [table=NAME] [batch=N[,N…]]"
+MOST_TABLES, MOST_READINGS = 8, 8
+
+
+def run(talk: Conversation, text: str) -> list[Block]:
+    """The answer is left to `views.replies`, since it changes as the jobs do."""
+    talk.require_leave_to_run()
+    try:
+        tasks = _tasks(talk, options_in(text))
+    except Mistake as mistake:
+        if mistake.wrong:
+            meant = " ".join(f"/tune {text}".replace(mistake.wrong, mistake.right, 1).split())
+            raise Refusal(f"{mistake} Did you mean {code(meant)}?") from None
+        raise Refusal(str(mistake), [Code(USAGE)]) from None
+
+    unfinished = [state.request for state in states_of(talk.review, talk.jobs) if not state.is_finished]
+    if any(request.author and request.tasks == tasks for request in unfinished):
+        raise Refusal("That is being tuned already.")
+    request_id = f"{talk.comment_id}.{sum(request.comment_id == talk.comment_id for request in talk.review.tunes)}"
+    items, most = [f"{request_id}.{number}" for number in range(len(tasks))], talk.policy.tunes_per_day
+    if not talk.quotas.take("tunes", talk.author, items, most):
+        raise Refusal(f"That would pass your quota of {counted(most, 'tuned table')} in 24 hours.")
+    talk.review.tunes.append(
+        TuneRequest(
+            id=request_id, author=talk.author, comment_id=talk.comment_id, commits=talk.review.plan.commits, tasks=tasks
+        )
+    )
+    return []
+
+
+def _tasks(talk: Conversation, typed: dict[str, str]) -> list[Task]:
+    tables = list(filter(None, map(name_of, talk.api.paths() or ())))
+    named = models_named_in(talk.api.read().text)
+    device = _device(typed, tables, talk.roster.devices())
+    wish = Wish(
+        checkpoint=_read(typed, "model", find_checkpoint, [model.name for model in all_models()]),
+        tp=_read(typed, "tp", sizes) or (),
+        ep=_read(typed, "ep", sizes) or (),
+        precision=_read(typed, "dtype", precision, SPELLINGS),
+        table=_read(typed, "table", lambda text: name_as_typed(text, device)),
+    )
+    try:
+        workloads = workloads_for(wish, [name for name in tables if name.device == device] or tables, named)
+    except Unclear as unclear:
+        commands = [command_for(reading, device, typed) for reading in unclear.readings[:MOST_READINGS]]
+        raise Refusal(str(unclear), [Code("\n".join(commands) or USAGE)]) from None
+    except CannotRun as reason:
+        raise Refusal(str(reason)) from None
+    _refuse_too_many(workloads, device)
+    batches = _read(typed, "batch", lambda text: batch_sizes(sizes(text), workloads)) or ()
+    models = (wish.checkpoint.model,) if wish.checkpoint else tuple(named)
+    return [
+        Task(work="tune", device=device, workloads=(each,), models=models, batch_sizes=batches) for each in workloads
+    ]
+
+
+def _device(typed: dict[str, str], tables: Sequence[TableName], online: Collection[str]) -> str:
+    """Of the cards that go by the name, the one in the pull request's tables, else one that is online."""
+    in_tables = list(dict.fromkeys(name.device for name in tables))
+    if "gpu" not in typed:
+        if len(in_tables) != 1:
+            rest = "".join(f" {name}={value}" for name, value in typed.items())
+            commands = [f"/tune {gpu_word(device)}{rest}" for device in (in_tables or list(online))[:MOST_READINGS]]
+            raise Refusal("Which GPU?", [Code("\n".join(commands) or USAGE)])
+        candidates = in_tables
+    elif not (candidates := devices_called(typed["gpu"], online)):
+        known = [*(gpu_word(gpu.name) for gpu in all_gpus() if gpu.devices), *map(gpu_word, online)]
+        raise Mistake(
+            f"{code(typed['gpu'], 40)} is no GPU that kernelwatch knows.", typed["gpu"], nearest(typed["gpu"], known)
+        )
+    device = min(candidates, key=lambda device: (device not in in_tables, device not in online))
+    if device_for(device).platform != "cuda":
+        raise Refusal(f"Only NVIDIA's GPUs can tune, and {short_name(device)} is none.")
+    return device
+
+
+def _read(typed: dict[str, str], name: str, read: Callable[[str], T], known: Collection[str] = ()) -> T | None:
+    try:
+        return read(typed[name]) if name in typed else None
+    except ValueError as error:
+        guess = (typed[name], nearest(typed[name], known)) if known and "/" not in typed[name] else ()
+        raise Mistake(f"`{name}`: {error}", *guess) from None
+
+
+def _refuse_too_many(workloads: Sequence[Workload], device: str) -> None:
+    if len(workloads) > MOST_TABLES:
+        raise Refusal(
+            f"That is {len(workloads)} tables, and a command tunes at most {MOST_TABLES}. Choose with `tp=`, or with "
+            f"{code(f'/tune {gpu_word(device)} table=FILE_NAME')}."
+        )

@@ -1,0 +1,111 @@
+"""A tuned table as a document: what it gains, how to take it, and the evidence."""
+
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from statistics import geometric_mean
+
+from bot.views.document import Block, Code, Fold, Link, Paragraph, Table
+from bot.views.timings import conditions, layer
+from workers.report import Estimate, TunedRow, Tuning
+from workers.wording import code, counted, listed
+
+BAR_CELLS, EIGHTHS = 8, " ▏▎▍▌▋▊▉"
+MOST_PATCH_CHARACTERS = 12_000
+
+
+def headline(tuning: Tuning, *, in_pull: bool = True) -> Paragraph:
+    rival = "this pull request" if in_pull else "before"
+    if not tuning.is_better:
+        text = f"Of {counted(tuning.configs_tried, 'config')}, none was clearly faster than {rival} at any batch size."
+        return Paragraph(text, lead=f"{tuning.title}: tuning found nothing better.", icon="✅")
+    gains = [(row.over_head.ratio, row.batch) for row in tuning.rows if row.over_head and row.beats_head]
+    mended = [row.batch for row in tuning.rows if not row.head_us]
+    sentences = [f"It mends batch {listed(mended)}, which did not run."] if mended else []
+    if gains:
+        ratio, batch = min(gains)
+        sentences.append(
+            f"It is faster than {rival} at {len(gains)} of {counted(len(tuning.rows), 'batch size')}: "
+            f"it takes {_mean(tuning.rows, 'head'):.2f}× the time on average, and {ratio:.2f}× at batch {batch}."
+        )
+    if in_pull and _has_three_sides(tuning):
+        sentences.append(f"Against the target branch, it takes {_mean(tuning.rows, 'base'):.2f}× on average.")
+    return Paragraph(" ".join(sentences), lead=f"{tuning.title}: a tuned table is ready.", icon="🚀")
+
+
+def how_to_apply(tuning: Tuning, url: str) -> Iterator[Block]:
+    """`url` lacks only the suffix. The bot never pushes, since vLLM needs the author's own sign-off."""
+    if tuning.is_better:
+        message = shlex.quote(f"Tune {PurePosixPath(tuning.path).stem}")
+        yield Code(f"curl -fsSL {shlex.quote(f'{url}.patch')} | git apply --index && git commit -s -m {message}", "sh")
+        yield Paragraph(links=downloads(url))
+
+
+def downloads(url: str) -> list[Link]:
+    return [Link("Download the table", f"{url}.json"), Link("Download the patch", f"{url}.patch")]
+
+
+def evidence(tuning: Tuning, branch: str) -> Iterator[Block]:
+    yield Fold(f"Tuned times for {tuning.title} ({tuning.workload})", list(_times(tuning, branch)))
+    if tuning.is_better and len(tuning.patch) <= MOST_PATCH_CHARACTERS:
+        yield Fold(f"The patch for {tuning.title}", [Code(tuning.patch, "diff")])
+
+
+def on_its_own(tuning: Tuning, file: Path) -> Iterator[Block]:
+    yield headline(tuning, in_pull=False)
+    yield from _times(tuning, "Before")
+    yield Paragraph(f"Wrote {code(file, 4096)}. In vLLM it belongs in {code(PurePosixPath(tuning.path).parent)}.")
+
+
+def _times(tuning: Tuning, base: str) -> Iterator[Paragraph | Table]:
+    sides = {"base": base, **({"head": "Pull request"} if _has_three_sides(tuning) else {})}
+    rival = list(sides)[-1]
+    largest_gain = max(0.1, *(1 - _ratio(row, rival) for row in tuning.rows))
+    yield Paragraph(f"{layer(tuning)} {tuning.backend}".strip())
+    yield Table(
+        ["Batch", *(f"{name}, µs" for name in (*sides.values(), "Tuned")), "Change", "Time saved"],
+        [
+            [
+                str(row.batch),
+                *(_time(getattr(row, f"{side}_us")) for side in (*sides, "tuned")),
+                _change(getattr(row, f"over_{rival}")),
+                _bar((1 - _ratio(row, rival)) / largest_gain),
+            ]
+            for row in tuning.rows
+        ],
+        numeric=range(len(sides) + 3),
+    )
+    yield Paragraph(
+        f"{counted(tuning.configs_tried, 'config')} tried in {tuning.seconds:.0f} s. The change is from the column "
+        f"before, with its interval. Each new config matched a float32 reference, and was no slower than "
+        f"{tuning.base_uses}, at {counted(tuning.sizes_checked, 'batch size')} on, between and beyond the rows. "
+        + " ".join(tuning.remarks)
+    )
+    yield Paragraph(conditions(tuning))
+
+
+def _has_three_sides(tuning: Tuning) -> bool:
+    return any(row.base_us != row.head_us for row in tuning.rows)
+
+
+def _ratio(row: TunedRow, side: str) -> float:
+    judged: Estimate | None = getattr(row, f"over_{side}")
+    return judged.ratio if judged else 1.0
+
+
+def _mean(rows: Sequence[TunedRow], side: str) -> float:
+    return geometric_mean(_ratio(row, side) for row in rows)
+
+
+def _time(samples: Sequence[float]) -> str:
+    return f"{geometric_mean(samples):.1f}" if samples else "fails"
+
+
+def _change(judged: Estimate | None) -> str:
+    return f"{judged.ratio - 1:+.1%} ±{(judged.high - judged.low) * 50:.1f}" if judged else ""
+
+
+def _bar(share: float) -> str:
+    whole, part = divmod(math.floor(max(0, share) * BAR_CELLS * 8), 8)
+    return f"{'█' * whole}{EIGHTHS[part]}".strip()

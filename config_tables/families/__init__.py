@@ -1,0 +1,40 @@
+"""The kinds of table that vLLM ships. A family is one module here, and one package in `workers/probe`."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import Field
+
+from config_tables.families.base import TableName
+from config_tables.families.gemm import GemmName, GemmWorkload
+from config_tables.families.mamba import MambaName, MambaWorkload
+from config_tables.families.moe import MoeName, MoeWorkload
+
+FAMILIES: tuple[type[TableName], ...] = (MoeName, GemmName, MambaName)
+AnyWorkload = Annotated[MoeWorkload | GemmWorkload | MambaWorkload, Field(discriminator="family")]
+
+
+def family_of(path: str) -> type[TableName] | None:
+    """Misnamed and misplaced tables have one too: those are the ones to catch."""
+    file = PurePosixPath(path).name
+    if not path.startswith("vllm/"):
+        return None
+    by_name = (family for family in FAMILIES if file.startswith(family.FORM.partition("…")[0]))
+    by_folder = (family for family in FAMILIES if path.startswith(f"{family.FOLDER}/") and ".json" in file.lower())
+    return next(by_name, None) or next(by_folder, None)
+
+
+def name_of(path: str) -> TableName | None:
+    family = family_of(path)
+    return family.parse(path) if family else None
+
+
+def name_as_typed(text: str, device: str) -> TableName:
+    """A table's name, with or without its device and `.json`, as it would be for this device."""
+    for family in FAMILIES:
+        if name := family.parse(f"device_name={device},{PurePosixPath(text).name}"):
+            return name.model_copy(update={"device": device})
+    raise ValueError(
+        "A table is named like `E=160,N=192,dtype=fp8_w8a8`, `N=2112,K=7168` or "
+        "`headdim=64,dstate=128,cache_dtype=float32`."
+    )

@@ -1,0 +1,44 @@
+"""Made-up measurements, for tests of what is done with them."""
+
+from config_tables.families.moe import MoeWorkload
+from tests.support import ROW, table_path
+from workers.kernels.verdicts import estimate
+from workers.report import Comparison, Conditions, TimedRow, TunedRow, Tuning
+
+SETUP = {
+    "path": table_path(),
+    "title": "E=160, N=192, fp8 on B300",
+    "workload": "fp8 per tensor",
+    "model": "GLM-4.6 at TP=8",
+    "model_assumed": False,
+    "base_uses": "the default heuristic",
+    "head_uses": "the new table",
+    "backend": "Triton comes first in this commit's order of backends here.",
+    "timed": MoeWorkload.TIMED,
+    "conditions": Conditions(device="NVIDIA B300 SXM6 AC", driver="580.1", torch="2.11.0", triton="3.6.0"),
+}
+
+
+def samples(us, jitter=0.001):
+    return [us * (1 + jitter * step) for step in (-1, 0, 1, 0)]
+
+
+def comparison(ratios, **changes):
+    """`ratios` gives the head's time over the base's, by batch size."""
+    rows = []
+    for batch, ratio in ratios.items():
+        base, head = samples(100), samples(100 * ratio, 0.002)
+        judged = estimate(base, head, len(ratios))
+        rows.append(TimedRow(batch=batch, base_config={}, head_config=ROW, base_us=base, head_us=head, estimate=judged))
+    return Comparison(**SETUP | {"rows": rows} | changes)
+
+
+def tuning(**changes):
+    rows = []
+    for batch, times in {1: (18, 27, 17), 64: (150, 131, 125), 4096: (470, 434, 434)}.items():
+        base, head, tuned = samples(times[0]), samples(times[1]), samples(times[2], 0.002)
+        over_head = estimate(head, tuned, 3) if times[1] != times[2] else None
+        sides = {"base_us": base, "head_us": head, "tuned_us": tuned, "over_head": over_head}
+        rows.append(TunedRow(batch=batch, config=ROW, over_base=estimate(base, tuned, 3), **sides))
+    facts = {"sizes_checked": 6, "configs_tried": 96, "seconds": 35, "remarks": [], "text": "{}\n", "patch": "+{}\n"}
+    return Tuning(**SETUP | {"rows": rows} | facts | changes)

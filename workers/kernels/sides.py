@@ -1,0 +1,89 @@
+"""Both sides of a change at one GPU: what each would launch, and the kernel that launches it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from config_tables.families.base import TableName, Workload
+from config_tables.gpus import Device, short_name
+from config_tables.rows import row_faults
+from config_tables.table import Config
+from workers.kernels.comparing import Pair
+from workers.kernels.rig import Layer, Rig, rig_for
+from workers.report import CannotCheck, Setup
+from workers.source.tree import Change
+from workers.tables.backends import describe_backends, preferred_backends
+from workers.tables.loader import Loader, loader_of
+from workers.task import Task, Workbench
+from workers.wording import file_names
+
+FIRST_SM_WITH_FP8 = 89
+
+
+@dataclass(frozen=True)
+class Sides:
+    change: Change
+    task: Task
+    base: Loader
+    head: Loader
+    rig: Rig
+
+    @property
+    def device(self) -> Device:
+        return self.rig.card.device
+
+    def layer(self, workload: Workload, most_tokens: int) -> Layer:
+        if workload.needs_fp8 and (self.device.sm or 0) < FIRST_SM_WITH_FP8:
+            raise CannotCheck("This GPU has no fp8 arithmetic.")
+        return self.rig.layer(workload, most_tokens)
+
+    def configs(self, loader: Loader, workload: Workload, batches: Sequence[int]) -> dict[int, Config]:
+        """What one side would launch, once it is known to be fit for a GPU."""
+        configs: list[Any] = loader.resolve(self.device, workload, batches)
+        if len(configs) != len(batches):
+            raise CannotCheck("Its loader did not name one config for each batch size.")
+        required = workload.name(self.device.key).required_keys
+        if fault := next((fault for config in configs for fault in row_faults(config, required)), None):
+            raise CannotCheck(f"Only known keys with plain values reach a GPU, and here {fault.cause}.")
+        return dict(zip(batches, configs, strict=True))
+
+    def pairs(self, workload: Workload, batches: Sequence[int]) -> list[Pair]:
+        base, head = (self.configs(loader, workload, batches) for loader in (self.base, self.head))
+        return [Pair(batch, base[batch], head[batch]) for batch in batches]
+
+    def setup(self, path: str, layer: Layer) -> Setup:
+        workload = layer.workload
+        return Setup(
+            path=path,
+            title=title_of(workload.name(self.device.key)),
+            workload=workload.label,
+            model=workload.user,
+            model_assumed=workload.is_assumed(self.task.models),
+            base_uses="the old table" if path in self.change.base.paths else Setup.DEFAULT,
+            head_uses="the new table" if path in self.change.head.paths else Setup.DEFAULT,
+            backend=describe_backends(preferred_backends(self.head, self.device, workload)),
+            timed=workload.TIMED,
+            conditions=layer.conditions,
+        )
+
+    def caveat(self, name: TableName) -> str:
+        changed = self.change.paths(name.is_code)
+        return f"The change to {file_names(changed)} did not run on the GPU." if changed else ""
+
+
+def title_of(name: TableName) -> str:
+    return f"{name} on {short_name(name.device)}"
+
+
+@contextmanager
+def sides_of(change: Change, task: Task, bench: Workbench) -> Iterator[Sides]:
+    if bench.card is None or bench.card.device.key != task.device:
+        raise CannotCheck(f"This machine has no {short_name(task.device or '')} to time tables on.")
+    # The head's code only names configs, on the CPU. What reaches the GPU is the base's kernel.
+    with (
+        loader_of(change.base, bench.sandbox) as base,
+        nullcontext(base) if change.head is change.base else loader_of(change.head, bench.sandbox) as head,
+        rig_for(base.root, bench.card, bench.sandbox) as rig,
+    ):
+        yield Sides(change, task, base, head, rig)

@@ -1,0 +1,1 @@
+"""The block fp8 GEMM family."""

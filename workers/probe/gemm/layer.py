@@ -1,0 +1,42 @@
+"""One block-quantised linear layer with random weights, run through the commit's own launcher."""
+
+import math
+import sys
+from unittest import mock
+
+from torch import Tensor
+
+from workers.probe.commit import Commit
+from workers.probe.compiled_ops import FP8
+from workers.probe.gemm.loader import LAUNCHERS, Shape
+from workers.probe.layer import Config, Layer, distance, scaled
+from workers.probe.machine import Machine
+
+
+class GemmLayer(Layer):
+    tolerance = 0.02
+
+    def __init__(self, commit: Commit, machine: Machine, shape: Shape, most_tokens: int) -> None:
+        self._launcher, self._half, self._block = commit.find(*LAUNCHERS), machine.half, shape["block_shape"]
+        outputs, inputs, (block_n, block_k) = shape["outputs"], shape["inputs"], self._block
+        groups = math.ceil(inputs / block_k)
+        self._tokens = machine.normal(most_tokens, inputs).to(FP8)
+        self._token_scales = machine.scales(most_tokens, groups)
+        self._copies = machine.rotating(machine.normal(outputs, inputs).to(FP8))
+        self._scales = machine.scales(math.ceil(outputs / block_n), groups) * inputs**-0.5
+
+    def variants(self, batch: int) -> int:
+        return len(self._copies)
+
+    def run(self, batch: int, config: Config, variant: int = 0) -> Tensor:
+        [weight] = self._copies[variant]
+        operands = self._tokens[:batch], weight, self._token_scales[:batch], self._scales
+        # This family has no override, so its loader is given a table of one row.
+        module = sys.modules[self._launcher.__module__]
+        with mock.patch.object(module, "get_w8a8_block_fp8_configs", return_value={batch: config}):
+            output: Tensor = self._launcher(*operands, self._block, self._half)
+        return output
+
+    def error(self, batch: int, config: Config) -> float:
+        tokens = scaled(self._tokens[:batch], self._token_scales[:batch], (1, self._block[1]))
+        return distance(self.run(batch, config), tokens @ scaled(self._copies[0][0], self._scales, self._block).T)

@@ -1,0 +1,1 @@
+"""Finds a better table for a GPU."""

@@ -1,0 +1,28 @@
+"""Asks the loader where a tuned table must go, before any time is spent on it."""
+
+import re
+
+from config_tables.families.base import Workload
+from config_tables.gpus import Device, device_for
+from workers.report import CannotCheck, Report
+from workers.source.tree import Change
+from workers.tables.loader import Loader, loader_of
+from workers.task import Task, Workbench
+from workers.wording import code
+
+# The pull request's code answers, and people will apply a patch to this path.
+PLAIN_NAME = r"[\w=,.()\[\] -]{1,200}\.json"
+
+
+def name_tables(change: Change, task: Task, bench: Workbench) -> Report:
+    with loader_of(change.head, bench.sandbox) as loader:
+        device = device_for(task.device or "")
+        return Report(table_paths=[table_path(loader, device, workload) for workload in task.workloads])
+
+
+def table_path(loader: Loader, device: Device, workload: Workload) -> str:
+    name = workload.name(device.key)
+    for path in loader.table_for(device, workload).sought:
+        if re.fullmatch(f"{re.escape(name.FOLDER)}/{PLAIN_NAME}", path):
+            return path
+    raise CannotCheck(f"The loader of {code(loader.tree.label)} looks for no table in {code(name.FOLDER)} for {name}.")

@@ -1,0 +1,193 @@
+"""Tunes one table: searches, decides each row, and guards the sizes between the rows."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+from config_tables.families.base import Workload
+from config_tables.rows import nearest_row, row_faults
+from config_tables.table import Config, TableError, format_table
+from workers.kernels.comparing import sizes_around
+from workers.kernels.sides import Sides, sides_of
+from workers.report import CannotCheck, Checked, Report, Tuning
+from workers.source.probing import ProbeError
+from workers.source.tree import Change
+from workers.tables.faults import read_table
+from workers.task import Progress, Task, Workbench
+from workers.tuning.finals import Finals
+from workers.tuning.hints import hints
+from workers.tuning.journal import Journal
+from workers.tuning.naming import table_path
+from workers.tuning.patch import patch
+from workers.tuning.search import MOST_CONFIGS, Result, Search
+from workers.tuning.stopwatch import GpuStopwatch
+from workers.wording import code, counted, file_names, listed
+
+MOST_ROWS = 40
+FINALISTS, FINALISTS_WITHIN = 4, 1.03
+SEARCH_SHARE = 0.7
+"""Of the whole time, roughly, for the progress bar."""
+
+
+def tune(change: Change, task: Task, bench: Workbench) -> Report:
+    with sides_of(change, task, bench) as sides:
+        try:
+            tunings = [_Tuner(sides, workload, bench.progress).run() for workload in task.workloads]
+        except ProbeError as error:
+            raise CannotCheck(f"vLLM's kernel stopped with {code(error)}. What was measured is saved.") from error
+    return Report(tunings=tunings, checked=[Checked(check="tune", summary=f"Tuned {each.title}.") for each in tunings])
+
+
+class _Tuner:
+    def __init__(self, sides: Sides, workload: Workload, progress: Progress) -> None:
+        self._start, self._sides, self._workload, self._progress = time.monotonic(), sides, workload, progress
+        self._name, self._path = workload.name(sides.device.key), table_path(sides.head, sides.device, workload)
+        self._remarks = list(filter(None, [sides.caveat(self._name)]))
+        progress(f"Tuning {file_names([self._path])}", 0)
+
+        self._old_rows = self._read_old_rows()
+        rows = sorted({*workload.usual_batches, *sides.task.batch_sizes, *filter(workload.can_run, self._old_rows)})
+        if len(rows) > MOST_ROWS:
+            raise CannotCheck(f"The table would have {len(rows)} rows, and the limit is {MOST_ROWS}.")
+        around = sizes_around(workload, rows)
+        self._layers = [sides.layer(each, max(rows + around)) for each in (workload, *workload.siblings)]
+        self._base = sides.configs(sides.base, workload, sorted(rows + around))
+        self._head = self._head_configs(rows)
+        self._left_to_cuda = self._sizes_left_to_cuda()
+        self._rows, self._around = (
+            [size for size in sizes if size not in self._left_to_cuda] for sizes in (rows, around)
+        )
+        self._finals = Finals(self._layers, self._base)
+
+    def run(self) -> Tuning:
+        layer, kernels = self._layers[0], self._sides.change.base
+        code_digests = [kernels.digest(path) for path in sorted(kernels.paths) if self._name.is_code(path)]
+        journal = Journal(self._workload.shape, layer.conditions, code_digests)
+        search = self._search(journal)
+        table = self._decide(search)
+        timed = [self._finals.row(batch, table[batch], self._head.get(batch)) for batch in self._rows]
+        if broken := [batch for batch, row in zip(self._rows, timed, strict=True) if row is None]:
+            raise CannotCheck(f"No config that was tried gives the right output at batch {listed(broken)}.")
+        journal.discard()
+
+        beyond_reach = {batch: row for batch, row in self._old_rows.items() if not self._workload.can_run(batch)}
+        if beyond_reach:
+            self._remarks.append(f"The rows for batch {listed(beyond_reach)} are kept, and were not run.")
+        stamped = self._sides.head.takes_triton_version(self._sides.device, self._workload)
+        text = format_table(table | beyond_reach, layer.conditions.triton if stamped else None)
+        head = self._sides.change.head
+        return Tuning(
+            **dict(self._sides.setup(self._path, layer)),
+            rows=list(filter(None, timed)),
+            sizes_checked=len(self._rows + self._around),
+            configs_tried=search.configs_tried,
+            seconds=round(time.monotonic() - self._start, 1),
+            remarks=self._remarks,
+            text=text,
+            patch=patch(
+                self._path, head.contents([self._path])[0] if self._path in head.paths else None, text.encode()
+            ),
+        )
+
+    def _search(self, journal: Journal) -> Search:
+        layer, asked = self._layers[0], self._sides.task.batch_sizes
+        batches = [batch for batch in self._rows if not asked or batch in asked]
+        if not batches:
+            raise CannotCheck("vLLM calls a CUDA kernel at every batch size that was asked for.")
+        [default] = self._sides.base.defaults(self._sides.device, self._workload, batches[-1:])
+        configs = list(self._workload.space.for_commit(default).configs(layer.shared_bytes))
+        if not configs:
+            raise CannotCheck("No tile fits this shape.")
+        search = Search(configs, batches, hints(self._sides.head, self._sides.device, self._workload, batches))
+        for result in journal.read():
+            search.recall(result)
+        if search.configs_tried:
+            self._remarks.append(
+                f"This went on from an interrupted run that had tried {counted(search.configs_tried, 'config')}."
+            )
+
+        def note(result: Result) -> None:
+            journal.add(result)
+            share = SEARCH_SHARE * search.configs_tried / min(MOST_CONFIGS, len(configs))
+            self._progress(f"Searching: {counted(search.configs_tried, 'config')}", share)
+
+        search.run(GpuStopwatch(layer), note)
+        return search
+
+    def _decide(self, search: Search) -> dict[int, Config]:
+        finals = self._finals
+        finals.prepare(self._head)
+        challengers: dict[int, list[Config]] = {}
+        for batch in search.batches:
+            challengers[batch] = finals.runoff(batch, search.leaders(batch, FINALISTS_WITHIN)[:FINALISTS])
+            for favourite in challengers[batch][:1]:
+                nearby = (size for size in self._around if nearest_row(self._rows, size) == batch)
+                finals.prepare(dict.fromkeys([batch, *nearby], favourite))
+
+        table = {batch: self._base[batch] for batch in self._left_to_cuda}
+        for done, batch in enumerate(self._rows):
+            self._report_finals(f"Checking the row for batch {batch}", done)
+            head = self._head.get(batch)
+            incumbent = head if head and finals.holds_up(batch, head) else self._base[batch]
+            table[batch] = self._winner(batch, challengers.get(batch, []), incumbent)
+        self._guard_sizes_around(table)
+        return table
+
+    def _winner(self, batch: int, challengers: Sequence[Config], incumbent: Config) -> Config:
+        for config in challengers:
+            if config.items() <= incumbent.items():  # the best is what is there already
+                break
+            if self._finals.beats(batch, config, incumbent):
+                return config
+        return incumbent
+
+    def _guard_sizes_around(self, table: dict[int, Config]) -> None:
+        """A size with no row gets the nearest. Where that is slower than the base, it gets a row of its own."""
+        inherited = {size: table[nearest_row(sorted(table), size)] for size in self._around}
+        self._finals.prepare(inherited)
+        added = []
+        for done, size in enumerate(self._around, len(self._rows)):
+            self._report_finals(f"Checking batch {size}, which has no row", done)
+            if not self._finals.holds_up(size, inherited[size]):
+                table[size] = self._base[size]
+                added.append(size)
+        if added:
+            self._remarks.append(
+                f"Batch {listed(added, 10)} got rows with the base's config: the nearest row was not as fast."
+            )
+
+    def _report_finals(self, step: str, done: int) -> None:
+        self._progress(step, SEARCH_SHARE + (1 - SEARCH_SHARE) * done / len(self._rows + self._around))
+
+    def _sizes_left_to_cuda(self) -> list[int]:
+        """Small int4 batches go to a CUDA kernel that reads the same table, and must never inherit a tuned row."""
+        layer, sizes = self._layers[0], sorted(self._base)
+        left = [size for size in sizes if not layer.uses_triton(size, self._base[size])]
+        for low, high in pairwise(sizes):
+            if low in left and high not in left:
+                gap = range(low, high)
+                edge = gap[bisect_left(gap, True, key=lambda size: layer.uses_triton(size, self._base[left[-1]])) - 1]
+                self._base |= self._sides.configs(self._sides.base, self._workload, [edge])
+                left.append(edge)
+                self._remarks.append(
+                    f"Up to batch {edge} vLLM calls a CUDA kernel, so those rows keep the base's configs."
+                )
+        return left
+
+    def _read_old_rows(self) -> dict[int, Config]:
+        with suppress(TableError):
+            rows = (
+                read_table(self._sides.change.head, self._path).rows
+                if self._path in self._sides.change.head.paths
+                else {}
+            )
+            return {batch: row for batch, row in rows.items() if not any(row_faults(row, self._name.required_keys))}
+        return {}
+
+    def _head_configs(self, batches: Sequence[int]) -> dict[int, Config]:
+        """Empty if the head's table is broken, which a tuned one will mend."""
+        with suppress(CannotCheck):
+            return self._sides.configs(self._sides.head, self._workload, batches)
+        return {}
