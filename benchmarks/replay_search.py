@@ -75,7 +75,7 @@ def main():
         starts = hints(loader, device, workload, landscape.batches, own_shape=False)
     search = Search(configs, landscape.batches, starts, args.seed)
     search.run(landscape)
-    rows = {batch: search.leaders(batch)[0] for batch in landscape.batches}
+    rows = {batch: search.ranking(batch)[0][1] for batch in landscape.batches}
     print(json.dumps({"configs_tried": search.configs_tried, "rows": rows}))
 
     grid, sample = (

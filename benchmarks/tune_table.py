@@ -57,9 +57,10 @@ def exhaustive_costs(version, layer, sample, core):
     os.sched_setaffinity(0, {core})
     model, tp, dtype = layer.split(":")
     [workload] = workloads_for(Wish(checkpoint_named(model), tp=(int(tp),), precision=dtype))
-    with tempfile.TemporaryDirectory() as cache, python_of(release(version)) as root:
+    with tempfile.TemporaryDirectory() as cache:
         os.environ.update(KERNELWATCH_TRITON=cache, KERNELWATCH_LOCKS=cache)
-        with rig_for(root, local_cards()[0], Sandbox(isolated=why_unavailable() is None)) as rig:
+        tree = release(version)
+        with rig_for(python_of(tree), local_cards()[0], Sandbox(isolated=why_unavailable() is None)) as rig:
             loaded = rig.layer(workload, max(workload.usual_batches))
             _cost(loaded, VLLM_GRID[0], [1])  # start-up is not scaled
             chosen = random.Random(0).sample(VLLM_GRID, sample)

@@ -56,7 +56,7 @@ def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChe
     models = tuple(models_named_in(pull.text))
     if paths is None:  # the workers find the changes with git
         reason = f"GitHub lists no more than {MOST_LISTED_FILES} changed files, so the GPUs concerned are unknown."
-        return [Task(work="tables", models=models), Task(work="archs")], _held_back(reason)
+        return [Task(work=work, models=models) for work in ("tables", "compile", "archs")], _held_back(reason)
     tasks = tasks_for(paths, models)
     on_cpu, on_gpu = [task for task in tasks if not task.gpu], [task for task in tasks if task.gpu]
     if on_gpu and pull.is_draft:

@@ -6,15 +6,16 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BaseModel, ConfigDict, Field
 
+SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Size = Annotated[int, Field(gt=0, lt=10**6)]
 
 
 class Frozen(BaseModel):
     """An immutable, hashable record."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 def entries(name: str) -> list[dict[str, Any]]:
     text = (resources.files("config_tables") / "data" / f"{name}.yaml").read_text(encoding="utf-8")
-    return list(yaml.safe_load(text))
+    return list(yaml.load(text, SAFE_LOADER))

@@ -8,6 +8,7 @@ from typing import Literal
 from config_tables.catalogue import Frozen, entries
 
 Platform = Literal["cuda", "rocm", "xpu"]
+FIRST_SM_WITH_FP8 = 89
 
 
 class Device(Frozen):
@@ -17,6 +18,7 @@ class Device(Frozen):
     platform: Platform = "cuda"
     sm: int | None = None
     gfx: str | None = None
+    pci_id: str | None = None
     shared_bytes: int | None = None
     integrated: bool = False
 
@@ -24,12 +26,21 @@ class Device(Frozen):
     def key(self) -> str:
         return device_key(self.name)
 
+    @property
+    def target(self) -> str:
+        return self.gfx or f"sm_{self.sm}"
+
+    @property
+    def has_fp8(self) -> bool:
+        return self.gfx is not None or (self.sm or 0) >= FIRST_SM_WITH_FP8
+
 
 class Gpu(Frozen):
     name: str
     platform: Platform = "cuda"
     sm: int | None = None
     gfx: str | None = None
+    pci_id: str | None = None
     shared_kib: int | None = None
     integrated: bool = False
     typical: bool = False
@@ -38,7 +49,9 @@ class Gpu(Frozen):
     def device(self, name: str) -> Device:
         shared_bytes = self.shared_kib and self.shared_kib * 1024
         return Device(
-            **self.model_dump(include={"platform", "sm", "gfx", "integrated"}), name=name, shared_bytes=shared_bytes
+            **self.model_dump(include={"platform", "sm", "gfx", "pci_id", "integrated"}),
+            name=name,
+            shared_bytes=shared_bytes,
         )
 
 
@@ -52,6 +65,7 @@ def device_key(device_name: str) -> str:
     return re.sub(r"[\s/]+", "_", device_name)
 
 
+@cache
 def gpu_reporting(key: str) -> Gpu | None:
     return next((gpu for gpu in all_gpus() if key in map(device_key, gpu.devices)), None)
 
@@ -62,6 +76,7 @@ def gpu_resembling(key: str) -> Gpu | None:
     return next((gpu for gpu in all_gpus() if gpu.devices and f"_{device_key(gpu.name).lower()}_" in words), None)
 
 
+@cache
 def device_for(key: str) -> Device:
     """The card that would report this name, known to the catalogue or not."""
     if gpu := gpu_reporting(key):

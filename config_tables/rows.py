@@ -2,24 +2,40 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 TILES = ("BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K")
+FLYDSL_TILES = ("tile_m", "tile_n", "tile_k", "tile_n2", "tile_k2")
 # Keys become launch arguments, so these are all that a stranger's table may bring to a GPU.
 LAUNCH_KEYS: dict[str, type] = {
     **dict.fromkeys((*TILES, "GROUP_SIZE_M", "SPLIT_K", "num_warps", "num_stages", "num_ctas", "maxnreg"), int),
     **dict.fromkeys(("waves_per_eu", "matrix_instr_nonkdim", "kpack"), int),
+    **dict.fromkeys(FLYDSL_TILES, int),
     "USE_TMA": bool,
     "grf_mode": str,
 }
 LARGEST_VALUE = 4096
+MOST_WARPS = 32
+FAR_OFF = 8
+"""A row serves a batch poorly if it was tuned for this many times more tokens, or fewer."""
 
 
 def nearest_row(rows: Iterable[int], batch: int) -> int:
     """Every loader takes the nearest key, and the earlier of two that tie."""
     return min(rows, key=lambda row: abs(row - batch))
+
+
+def far_off(rows: Collection[int], batches: Iterable[int]) -> dict[int, list[int]]:
+    """For each row that serves batch sizes far from its own, those sizes."""
+    served = defaultdict(list)
+    for batch in batches:
+        row = nearest_row(rows, batch)
+        if max(row, batch) > FAR_OFF * max(1, min(row, batch)):
+            served[row].append(batch)
+    return served
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,8 @@ def row_faults(row: Any, required: tuple[str, ...] = ()) -> Iterator[RowFault]:
         if key not in row:
             yield RowFault("", f"`{key}` is missing")
     for key, value in row.items():
-        if key not in LAUNCH_KEYS:  # unless this very change teaches it to the kernel
+        if key not in LAUNCH_KEYS or (key in FLYDSL_TILES and key not in required):
+            # This very change may teach it to the kernel.
             yield RowFault(key, f"`{key[:40]}` is no launch argument that kernelwatch knows", certain=False)
         elif fault := _value_fault(key, value):
             yield fault
@@ -57,6 +74,8 @@ def _value_fault(key: str, value: Any) -> RowFault | None:
     if key in (*TILES, "num_warps") and (value < 1 or value.bit_count() != 1):
         # A large K tile may be clamped to the quantisation block before Triton sees it.
         return RowFault(key, f"{said}, which is no power of two", certain=key != "BLOCK_SIZE_K" or value < 128)
-    if not (1 if key == "GROUP_SIZE_M" else 0) <= value <= LARGEST_VALUE:
+    if (key == "num_warps" and value > MOST_WARPS) or (key == "GROUP_SIZE_M" and value < 1):
+        return RowFault(key, f"{said}, which is out of range")
+    if not 0 <= value <= LARGEST_VALUE:
         return RowFault(key, f"{said}, which is out of range", certain=False)
     return None

@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-MAX_TABLE_BYTES = 256 * 1024
+MAX_TABLE_BYTES = 1024**2
 
 Config = dict[str, int | bool | str]
 """One row: the launch arguments for a batch size."""
@@ -35,7 +36,7 @@ class Table:
     entries: dict[str, Any]
     repeated_keys: tuple[str, ...]
 
-    @property
+    @cached_property
     def rows(self) -> dict[int, Any]:
         """The entries whose key is a batch size. Whether any other key is allowed is for the loader to say."""
         return {int(key): row for key, row in self.entries.items() if _is_batch_size(key)}
@@ -49,13 +50,15 @@ class Table:
         return self.text.count("\n", 0, position) + 1
 
 
-def parse_table(data: bytes) -> Table:
+def parse_table(data: bytes, *, lists_too: bool = False) -> Table:
+    """The entries of a list go by their places in it."""
     text = _decode(data)
     repeated: list[str] = []
 
     def note_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
-        return dict(pairs)
+        if len(merged := dict(pairs)) < len(pairs):
+            repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        return merged
 
     try:
         entries = json.loads(text, object_pairs_hook=note_repeats)
@@ -63,8 +66,11 @@ def parse_table(data: bytes) -> Table:
         raise _explain(error) from None
     except (RecursionError, ValueError):
         raise TableError("it is nested too deeply, or holds too long a number, for Python's JSON reader") from None
+    if lists_too and isinstance(entries, list):
+        entries = {str(place): entry for place, entry in enumerate(entries, 1)}
     if not isinstance(entries, dict):
         raise TableError("it is not a JSON object that maps batch sizes to configs")
+    repeated += [str(size) for size, count in Counter(map(int, filter(_is_batch_size, entries))).items() if count > 1]
     return Table(text, entries, tuple(repeated))
 
 

@@ -16,7 +16,7 @@ from workers.source.tree import Change, Tree
 
 ROW = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 32, "BLOCK_SIZE_K": 32, "GROUP_SIZE_M": 1, "num_warps": 4, "num_stages": 3}
 TINY = Model(name="Tiny", experts=4, top_k=2, hidden=64, width=32)
-INTERPRETER = Card(device=device_for("NVIDIA_H200"), uuid=f"interpreter-{os.getpid()}", minor=None, driver="none")
+INTERPRETER = Card.interpreter(device_for("NVIDIA_H200"))
 FUSED_MOE = f"{moe.PACKAGE}/fused_moe.py"
 
 
@@ -35,6 +35,9 @@ class Edited(Tree):
 
     def is_link(self, path):
         return path not in self._files and self._tree.is_link(path)
+
+    def is_executable(self, path):
+        return path not in self._files and self._tree.is_executable(path)
 
     def digest(self, path):
         return hashlib.sha1(self._files[path]).hexdigest() if path in self._files else self._tree.digest(path)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable
 
+from config_tables.families import name_of
 from config_tables.models import Model
 from workers.archs import review as archs
 from workers.kernels import review as benchmark
+from workers.launching import review as launching
 from workers.report import CannotCheck, Report
 from workers.source.tree import Change
 from workers.tables import review as tables
-from workers.task import Task, Work, Workbench
+from workers.task import Build, Task, Work, Workbench
 from workers.tuning import naming
 
 
@@ -20,6 +22,7 @@ def _tune(change: Change, task: Task, bench: Workbench) -> Report:
 
 WORK: dict[Work, Callable[[Change, Task, Workbench], Report]] = {
     "tables": tables.review,
+    "compile": launching.review,
     "archs": archs.review,
     "benchmark": benchmark.review,
     "name": naming.name_tables,
@@ -35,9 +38,16 @@ def tasks_for(paths: Collection[str], models: Iterable[Model] = ()) -> list[Task
     """One task for each check that the paths concern, and for benchmarks one for each kind of card."""
     models = tuple(models)
     tasks = [Task(work="tables", models=models)] if any(map(tables.concerns, paths)) else []
+    tasks += [Task(work="compile")] if any(map(launching.concerns, paths)) else []
     tasks += [Task(work="archs")] if any(map(archs.concerns, paths)) else []
-    devices = sorted(set(filter(None, map(benchmark.device_of, paths))))
+    devices = sorted({benchmark.device_of(path) for path in paths if name_of(path)}, key=str)
     return tasks + [Task(work="benchmark", models=models, device=device) for device in devices]
+
+
+def audit_tasks(build: Build | None, devices: Iterable[str], *, compile_rows: bool) -> list[Task]:
+    on_cpu: list[Work] = ["tables", "compile", "archs"] if compile_rows else ["tables", "archs"]
+    on_gpu = [Task(work="benchmark", device=device, is_audit=True) for device in devices]
+    return [Task(work=work, build=build, is_audit=True) for work in on_cpu] + on_gpu
 
 
 def run_task(task: Task, change: Change, bench: Workbench) -> Report:

@@ -30,9 +30,10 @@ class Build(Frozen):
         return Build(archs=self.archs, cuda=self.cuda, arm=self.arm)
 
 
-Work = Literal["tables", "archs", "benchmark", "name", "tune"]
+Work = Literal["tables", "compile", "archs", "benchmark", "name", "tune"]
 TOPICS: dict[Work, Topic] = {
     "tables": "tables",
+    "compile": "tables",
     "archs": "archs",
     "benchmark": "benchmark",
     "name": "tune",
@@ -52,6 +53,9 @@ class Task(Frozen):
     """The layers to name tables for, or to tune."""
     batch_sizes: tuple[int, ...] = ()
     """In place of those that the tables suggest."""
+
+    is_audit: bool = False
+    """The base is the head without its tables, and no limit is set on the work."""
 
     @property
     def check(self) -> Topic:

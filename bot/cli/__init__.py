@@ -1,10 +1,13 @@
 """The command line. Each command imports what it needs when it runs, so that the quick ones start quickly."""
 
+import io
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from bot.cli import archs, demo, review, service, tune
+from bot.cli import action, archs, audit, demo, review, service, tune
 from bot.cli.common import complain
 from bot.settings import SetupError
 from workers.report import CannotCheck
@@ -15,15 +18,31 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (review.review, archs.archs, tune.tune, demo.demo):
+for command in (review.review, audit.audit, archs.archs, tune.tune, demo.demo):
     app.command()(command)
+app.command(hidden=True)(action.action)
 for part in (service.serve, service.web, service.scheduler, service.worker):
     app.command(rich_help_panel="The GitHub App")(part)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("kernelwatch"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="kernelwatch")
-    except (SetupError, CannotCheck) as error:
+    except (SetupError, CannotCheck, OSError) as error:
         complain(str(error))
         sys.exit(2)

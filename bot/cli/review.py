@@ -2,27 +2,22 @@
 
 import os
 import re
-import shlex
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bot.cli import common
+from bot.cli import common, reporting
 from bot.settings import GITHUB_API, PREFIX
-from bot.views import report as view
-from bot.views.terminal import show
 from config_tables.models import Model, model_named, models_named_in
-from workers.report import CHECKS, CannotCheck, Report
-from workers.review import is_watched, run_task, tasks_for
+from workers.report import CHECKS, CannotCheck
+from workers.review import is_watched, tasks_for
 from workers.source import mirror
-from workers.source.cards import local_cards
 from workers.source.naming import open_change
-from workers.source.sandbox import Sandbox
 from workers.source.tree import Change
-from workers.task import Build, Progress, Task, Workbench
+from workers.task import Progress
 from workers.wording import code
 
+EVERY_CHECK = ",".join(CHECKS)
 PULL_URL = re.compile(r"(?:(https?)://)?([^/\s]+)/([\w.-]+/[\w.-]+)/pull/(\d+)(?:[/?#].*)?")
 
 
@@ -30,7 +25,7 @@ def review(
     base: Annotated[str, typer.Argument(help=f"A pull request's URL, or the base. {common.TREE}")],
     head: Annotated[str | None, typer.Argument(help="The head, named like the base.")] = None,
     repo: common.Repo = None,
-    only: Annotated[str, typer.Option(help="The checks to run.")] = ",".join(CHECKS),
+    only: reporting.Only = EVERY_CHECK,
     model: Annotated[str | None, typer.Option(help="The model that the tables are for, such as GLM-4.6.")] = None,
     archs: common.Archs = None,
     cuda: common.Cuda = None,
@@ -38,7 +33,7 @@ def review(
     no_sandbox: common.NoSandbox = False,
 ) -> None:
     """Compare a pull request, or two trees, as the bot does. Exits 1 on errors, and 2 if nothing could be checked."""
-    checks, build, models = _checks(only), common.named_build(archs, cuda), _models(model)
+    checks, build, models = reporting.checks(only), common.named_build(archs, cuda), _models(model)
     if head is None and not PULL_URL.fullmatch(base.strip()):
         raise typer.BadParameter("Give a pull request's URL, or both a base and a head.")
     sandbox = common.required_sandbox(no_sandbox) if head is None or no_sandbox else common.optional_sandbox()
@@ -50,26 +45,12 @@ def review(
                 models = models or models_named_in(text)
             else:
                 change = open_change(base, head, repo, progress)
-            tasks = [task for task in _tasks(change, models, build) if task.check in checks]
-            report = _run(tasks, change, sandbox, progress)
+            tasks = [task.model_copy(update={"build": build}) for task in tasks_for(change.paths(is_watched), models)]
+            report = reporting.run([task for task in tasks if task.check in checks], change, sandbox, progress)
         except CannotCheck as reason:
-            if not as_json:
-                raise
-            report = Report.merged(Report.skipping(check, str(reason)) for check in CHECKS if check in checks)
-
-    if as_json:
-        print(report.model_dump_json())
-    else:
-        command = _repeating_command(base, head, repo=repo, model=model, archs=archs, cuda=cuda)
-        show(common.stdout, [view.heading(report, branch), *view.findings(report), *view.evidence(report, command)])
-    raise typer.Exit(1 if report.count("error") else 2 if report.not_checked and not report.checked else 0)
-
-
-def _checks(only: str) -> list[str]:
-    checks = only.lower().replace(",", " ").split()
-    if not checks or not set(checks) <= set(CHECKS):
-        raise typer.BadParameter(f"The checks are {', '.join(CHECKS)}.", param_hint="--only")
-    return checks
+            report = reporting.nothing_checked(checks, reason, as_json=as_json)
+    options = {"repo": repo, "only": only != EVERY_CHECK and only, "model": model, "archs": archs, "cuda": cuda}
+    reporting.finish(report, reporting.command("review", base, head, **options), branch, as_json=as_json)
 
 
 def _models(name: str | None) -> list[Model]:
@@ -77,17 +58,6 @@ def _models(name: str | None) -> list[Model]:
         return [model_named(name)] if name else []
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--model") from None
-
-
-def _tasks(change: Change, models: list[Model], build: Build | None) -> list[Task]:
-    tasks = tasks_for(change.paths(is_watched), models)
-    return [task.model_copy(update={"build": build}) for task in tasks]
-
-
-def _run(tasks: list[Task], change: Change, sandbox: Sandbox, progress: Progress) -> Report:
-    cards = {card.device.key: card for card in reversed(local_cards())}
-    reports = [run_task(task, change, Workbench(sandbox, cards.get(task.device or ""), progress)) for task in tasks]
-    return Report.merged([Report(base=change.base.label, head=change.head.label, conflict=change.conflict), *reports])
 
 
 def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str]:
@@ -113,8 +83,3 @@ def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str]:
         raise CannotCheck(f"{code(host)} cannot be reached ({type(error).__name__}).") from error
     progress(f"Fetching {repository}, which takes minutes the first time")
     return mirror.fetch(commits), pull.branch, pull.text
-
-
-def _repeating_command(base: str, head: str | None, **options: str | Path | None) -> str:
-    flags = [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
-    return shlex.join(["kernelwatch", "review", base, *filter(None, [head]), *flags])

@@ -7,9 +7,8 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from bot.arguments import batch_sizes, precision, sizes
 from bot.cli import common
-from bot.commands.arguments import batch_sizes, precision, sizes
-from bot.model_lookup import find_local_checkpoint
 from bot.settings import SetupError
 from bot.views import tuning as view
 from bot.views.document import Paragraph
@@ -44,6 +43,8 @@ def tune(
     as_json: common.Json = False,
 ) -> None:
     """Tune a table on this machine's GPU. One GPU is enough for any split. Run it again to resume."""
+    from bot.model_lookup import find_local_checkpoint
+
     cards = local_cards()
     device, splits = cards[0].device.key if cards else "none", _option("--tp", tp, sizes) or ()
     if not model and not table:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
-from bot.commands.arguments import batch_sizes, devices_called, gpu_word, precision, sizes
+from bot.arguments import batch_sizes, devices_called, gpu_word, precision, sizes
 from bot.commands.conversation import Conversation, Refusal
 from bot.commands.tune_syntax import Mistake, command_for, nearest, options_in
 from bot.model_lookup import find_checkpoint

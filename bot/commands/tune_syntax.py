@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 
-from bot.commands.arguments import gpu_word
+from bot.arguments import gpu_word
 from config_tables.checkpoints import precision_named
 from config_tables.models import models_named_in
 from config_tables.wishes import Wish

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bot.commands.arguments import gpu_word
+from bot.arguments import gpu_word
 from bot.demo.hub import Hub
 from bot.demo.repository import Files
 from bot.demo.state import MAINTAINER, Pull
@@ -56,7 +56,7 @@ def add_a_table_for(device: Device, progress: Progress) -> Story:
     """vLLM's own H200 table, offered for the card at hand to a main that lacks it."""
     base = release("0.35.0", progress)
     path = _glm_table(device.key)
-    if (device.sm or 0) < 89:  # no fp8 there
+    if not device.has_fp8:
         path = path.replace(",dtype=fp8_w8a8", "")
     return Story(
         "0.35.0",

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from bot.views.document import Block, Fold, Paragraph, Table
+from bot.views.document import Block, Code, Fold, Paragraph, Table
 from bot.views.timings import timings
 from config_tables.gpus import typical_names
 from workers.report import CoverageChange, Finding, Report
-from workers.wording import code, counted, listed
+from workers.wording import code, counted, listed, printable
 
 ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
-GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable")
-MOST_COVERAGE_ROWS = 100
+GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable", "compiled")
+MOST_COVERAGE_ROWS, MOST_FILES = 100, 100
 
 
 def verdict(report: Report, *, finished: bool = True) -> str:
@@ -29,8 +29,12 @@ def verdict(report: Report, *, finished: bool = True) -> str:
 
 def heading(report: Report, branch: str = "", *, finished: bool = True) -> Paragraph:
     base = f"{'the merge base' if report.conflict else branch} {code(report.base)}".strip()
-    sides = f"· {code(report.head)} against {base}" if report.head else ""
+    sides = f"· {code(report.head)}{f' against {base}' if report.base else ''}" if report.head else ""
     return Paragraph(sides, lead=f"kernelwatch: {verdict(report, finished=finished)}")
+
+
+def whole(report: Report, command: str, branch: str = "") -> list[Block]:
+    return [heading(report, branch), *findings(report), *evidence(report, command)]
 
 
 def findings(report: Report) -> Iterator[Block]:
@@ -42,6 +46,9 @@ def findings(report: Report) -> Iterator[Block]:
 
 
 def evidence(report: Report, command: str) -> Iterator[Block]:
+    for finding in report.findings:
+        if finding.check == "tables" and finding.severity != "note" and len(finding.paths) > 1:
+            yield _files(finding)
     if report.coverage:
         yield _coverage(report.coverage)
     for comparison in report.comparisons:
@@ -54,6 +61,12 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
 def _finding(finding: Finding) -> Paragraph:
     icon = "✅" if finding.rule in GOOD_NEWS else ICONS[finding.severity]
     return Paragraph(finding.detail, lead=f"{finding.headline}.", icon=icon)
+
+
+def _files(finding: Finding) -> Fold:
+    names = [PurePosixPath(path).name for path in finding.paths[:MOST_FILES]]
+    rest = [f"and {len(finding.paths) - MOST_FILES} more"] if finding.paths[MOST_FILES:] else []
+    return Fold(f"Which files: {finding.headline}", [Code("\n".join([*map(printable, names), *rest]))])
 
 
 def _coverage(changes: Sequence[CoverageChange]) -> Fold:

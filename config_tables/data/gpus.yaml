@@ -2,8 +2,9 @@
 #   devices     the names that its driver reports, which vLLM puts in a table's file name
 #   sm          compute capability times ten, from NVIDIA's "CUDA GPUs" pages
 #   gfx         the LLVM target, from ROCm's "GPU hardware specifications"
+#   pci_id      by which vLLM's ROCm platform may rename the card; from that module
 #   shared_kib  the most shared memory that one block may ask for: from the CUDA programming guide's table of
-#               compute capabilities, and the LDS column of the ROCm page
+#               compute capabilities, and 64 KiB for AMD but for the MI350 series
 #   typical     stands for its compute capability when a comment lists GPUs
 # Device names come from the tables that vLLM 0.35.0 ships and from its platform modules.
 - {name: V100, sm: 70, shared_kib: 96, typical: true}
@@ -28,6 +29,7 @@
 - {name: H200, sm: 90, shared_kib: 227, typical: true, devices: [NVIDIA H200, NVIDIA H200 NVL]}
 - {name: H800, sm: 90, shared_kib: 227, devices: [NVIDIA H800]}
 - {name: H20, sm: 90, shared_kib: 227, devices: [NVIDIA H20, NVIDIA H20-3e]}
+- {name: L20Y, devices: [NVIDIA L20Y]}
 - {name: B200, sm: 100, shared_kib: 227, typical: true, devices: [NVIDIA B200]}
 - {name: GB200, sm: 100, shared_kib: 227, devices: [NVIDIA GB200]}
 - {name: B300, sm: 103, shared_kib: 227, typical: true, devices: [NVIDIA B300 SXM6 AC]}
@@ -41,12 +43,28 @@
   devices: [NVIDIA RTX PRO 6000 Blackwell Server Edition, NVIDIA RTX PRO 6000 Blackwell Workstation Edition]
 - {name: GB10, sm: 121, shared_kib: 99, typical: true, integrated: true, devices: [NVIDIA GB10]}
 
-- {name: MI300X, platform: rocm, gfx: gfx942, shared_kib: 64, devices: [AMD Instinct MI300X]}
-- {name: MI308X, platform: rocm, gfx: gfx942, shared_kib: 64, devices: [AMD Instinct MI308X]}
-- {name: MI325X, platform: rocm, gfx: gfx942, shared_kib: 64, devices: [AMD Instinct MI325X]}
+- {name: MI300X, platform: rocm, gfx: gfx942, pci_id: "0x74a1", shared_kib: 64, devices: [AMD Instinct MI300X]}
+- {name: MI300A, platform: rocm, gfx: gfx942, pci_id: "0x74a0", shared_kib: 64, devices: [AMD Instinct MI300A]}
+- {name: MI300X HF, platform: rocm, gfx: gfx942, pci_id: "0x74a9", shared_kib: 64, devices: [AMD Instinct MI300X HF]}
+- {name: MI308X, platform: rocm, gfx: gfx942, pci_id: "0x74a2", shared_kib: 64, devices: [AMD Instinct MI308X]}
+- name: MI325X
+  platform: rocm
+  gfx: gfx942
+  pci_id: "0x74a5"
+  shared_kib: 64
+  devices: [AMD Instinct MI325X, AMD Instinct MI325 OAM]
 - {name: MI350X, platform: rocm, gfx: gfx950, shared_kib: 160, devices: [AMD Instinct MI350X, AMD Instinct MI350 OAM]}
 - {name: MI355X, platform: rocm, gfx: gfx950, shared_kib: 160, devices: [AMD Instinct MI355X, AMD Instinct MI355 OAM]}
-- {name: R9700, platform: rocm, gfx: gfx1201, shared_kib: 64, devices: [AMD Radeon R9700]}
+- {name: RX 7900 XTX, platform: rocm, gfx: gfx1100, pci_id: "0x744c", shared_kib: 64, devices: [AMD Radeon RX7900XTX]}
+- {name: Radeon 890M, platform: rocm, gfx: gfx1150, pci_id: "0x150e", shared_kib: 64, devices: [AMD Radeon 890M]}
+- name: Radeon 8060S
+  platform: rocm
+  gfx: gfx1151
+  pci_id: "0x1586"
+  shared_kib: 64
+  devices: [AMD Radeon 8060S, Radeon 8060S Graphics]
+- {name: RX 9070 XT, platform: rocm, gfx: gfx1201, pci_id: "0x7550", shared_kib: 64, devices: [AMD Radeon RX9070XT]}
+- {name: R9700, platform: rocm, gfx: gfx1201, pci_id: "0x7551", shared_kib: 64, devices: [AMD Radeon R9700]}
 
 - {name: B60, platform: xpu, devices: [Intel(R) Arc(TM) Pro B60 Graphics]}
 - {name: B70, platform: xpu, devices: [Intel(R) Arc(TM) Pro B70 Graphics]}

@@ -1,5 +1,6 @@
 """The kinds of table that vLLM ships. A family is one module here, and one package in `workers/probe`."""
 
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -7,23 +8,26 @@ from pydantic import Field
 
 from config_tables.families.base import TableName
 from config_tables.families.gemm import GemmName, GemmWorkload
+from config_tables.families.helion import HelionName
 from config_tables.families.mamba import MambaName, MambaWorkload
 from config_tables.families.moe import MoeName, MoeWorkload
 
-FAMILIES: tuple[type[TableName], ...] = (MoeName, GemmName, MambaName)
+FAMILIES: tuple[type[TableName], ...] = (MoeName, GemmName, MambaName, HelionName)
 AnyWorkload = Annotated[MoeWorkload | GemmWorkload | MambaWorkload, Field(discriminator="family")]
 
 
+@lru_cache(1 << 16)
 def family_of(path: str) -> type[TableName] | None:
     """Misnamed and misplaced tables have one too: those are the ones to catch."""
-    file = PurePosixPath(path).name
-    if not path.startswith("vllm/"):
+    file = path.rpartition("/")[2]
+    if not path.startswith("vllm/") or not ("=" in file or "/configs/" in path):
         return None
     by_name = (family for family in FAMILIES if file.startswith(family.FORM.partition("…")[0]))
-    by_folder = (family for family in FAMILIES if path.startswith(f"{family.FOLDER}/") and ".json" in file.lower())
+    by_folder = (family for family in FAMILIES if family.claims(path))
     return next(by_name, None) or next(by_folder, None)
 
 
+@lru_cache(1 << 16)
 def name_of(path: str) -> TableName | None:
     family = family_of(path)
     return family.parse(path) if family else None

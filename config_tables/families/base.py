@@ -26,11 +26,17 @@ class TableName(Frozen):
     FOLDER: ClassVar[str]
     CODE: ClassVar[tuple[str, ...]]
     """How the paths of the family's loader and kernels begin."""
+    LOADERS: ClassVar[tuple[str, ...]]
+    """The files that name tables, choose rows and launch them."""
     FORM: ClassVar[str]
 
     family: str
     device: str
     dtype: str | None
+
+    @classmethod
+    def claims(cls, path: str) -> bool:
+        return path.startswith(f"{cls.FOLDER}/") and ".json" in PurePosixPath(path).name.lower()
 
     @classmethod
     def parse(cls, path: str) -> Self | None:
@@ -61,9 +67,22 @@ class TableName(Frozen):
     @abstractmethod
     def required_keys(self) -> tuple[str, ...]: ...
 
+    @property
+    def reads_only_required_keys(self) -> bool:
+        """Else every key of a row becomes a launch argument."""
+        return False
+
+    @property
+    def is_keyed_by_tokens(self) -> bool:
+        """Whether its rows must cover the usual batch sizes."""
+        return True
+
     @abstractmethod
     def workloads(self, named: Sequence[Model]) -> Sequence["Workload"]:
         """One for each way in which the likeliest model uses this table, preferring those named. Raises CannotRun."""
+
+    def workload_to_compile(self) -> "Workload":
+        return self.workloads(())[0]
 
     @classmethod
     def is_code(cls, path: str) -> bool:

@@ -16,6 +16,7 @@ FP8 = "fp8_w8a8"
 class GemmName(TableName):
     FOLDER: ClassVar[str] = f"{PACKAGE}/configs"
     CODE: ClassVar[tuple[str, ...]] = (f"{PACKAGE}/fp8_utils.py", f"{PACKAGE}/int8_utils.py")
+    LOADERS: ClassVar[tuple[str, ...]] = CODE
     FORM: ClassVar[str] = "N=…,K=…,device_name=…,dtype=fp8_w8a8,block_shape=[n,k].json"
 
     family: Literal["gemm"] = "gemm"

@@ -18,6 +18,7 @@ MOST_STATE_VALUES = 2**31
 class MambaName(TableName):
     FOLDER: ClassVar[str] = f"{PACKAGE}/configs/selective_state_update"
     CODE: ClassVar[tuple[str, ...]] = (f"{PACKAGE}/mamba_ssm.py",)
+    LOADERS: ClassVar[tuple[str, ...]] = CODE
     FORM: ClassVar[str] = "headdim=…,dstate=…,device_name=…,cache_dtype=….json"
 
     family: Literal["mamba"] = "mamba"
@@ -40,6 +41,14 @@ class MambaName(TableName):
     @property
     def required_keys(self) -> tuple[str, ...]:
         return "BLOCK_SIZE_M", "num_warps"
+
+    @property
+    def reads_only_required_keys(self) -> bool:
+        return True
+
+    @property
+    def is_keyed_by_tokens(self) -> bool:
+        return False
 
     def workloads(self, named: Sequence[Model]) -> Sequence["MambaWorkload"]:
         if self.dtype not in ("float16", "bfloat16", "float32") or max(self.sizes) > 1024:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from config_tables.catalogue import Size
 from config_tables.families.base import LAYERS, CannotRun, TableName, Workload
 from config_tables.models import Model, Precision, Shard, all_models, shards_fitting
-from config_tables.rows import TILES
+from config_tables.rows import FLYDSL_TILES, TILES
 from config_tables.space import GEMM_AXES, Space
 from config_tables.table import Config
 
@@ -29,6 +29,9 @@ GROUP_QUANTISED: Config = {"SPLIT_K": 1}
 class MoeName(TableName):
     FOLDER: ClassVar[str] = f"{PACKAGE}/configs"
     CODE: ClassVar[tuple[str, ...]] = (f"{PACKAGE}/",)
+    LOADERS: ClassVar[tuple[str, ...]] = tuple(
+        f"{PACKAGE}/{name}.py" for name in ("fused_moe", "config", "fused_flydsl_moe")
+    )
     FORM: ClassVar[str] = "E=…,N=…,device_name=…[,dtype=…][,block_shape=[n,k]].json"
 
     family: Literal["moe"] = "moe"
@@ -60,23 +63,50 @@ class MoeName(TableName):
 
     @property
     def required_keys(self) -> tuple[str, ...]:
+        if self.backend:
+            return FLYDSL_TILES
         if self.down:  # a row may do no more than turn TMA off
             return ()
         if self.dtype in ("int4_w4a16", "int8_w8a16"):  # the group-quantised launcher fills in the rest
             return ("BLOCK_SIZE_M",)
-        # Intel's tables may be for the batched kernel, which has no groups.
-        return TILES if self.device.startswith("Intel") else (*TILES, "GROUP_SIZE_M")
+        return TILES if self._may_be_batched else (*TILES, "GROUP_SIZE_M")
+
+    @property
+    def reads_only_required_keys(self) -> bool:
+        return self.backend is not None
+
+    @property
+    def is_keyed_by_tokens(self) -> bool:
+        return not (self.down or self._may_be_batched)
+
+    @property
+    def _may_be_batched(self) -> bool:
+        """Intel's tables may be for the batched kernel, which has no groups and goes by an expert's capacity."""
+        return self.device.startswith("Intel")
 
     def shards(self, models: Sequence[Model]) -> list[Shard]:
         return shards_fitting(self.experts, self.width, self.precision, models)
 
     def workloads(self, named: Sequence[Model]) -> Sequence["MoeWorkload"]:
+        """Every model that fits gets the table, so the one that differs most from the likeliest is run too."""
+        precision, fitting = self._runnable_precision(), self.shards(all_models())
+        if not (shards := self.shards(named) or fitting):
+            raise CannotRun("No model in the catalogue has this shape, so its hidden size and top-k are unknown.")
+        first = MoeWorkload.of(shards[0], precision, self.block_shape)
+        others = [shard for shard in fitting if shard.model.hidden != shards[0].model.hidden]
+        likely = [shard for shard in others if precision in shard.model.dtypes and shard.tp * shard.ep <= 8] or others
+        likely.sort(key=lambda shard: -abs(math.log(shard.model.hidden / shards[0].model.hidden)))
+        return [first, *first.siblings, *(MoeWorkload.of(shard, precision, self.block_shape) for shard in likely[:1])]
+
+    def workload_to_compile(self) -> "MoeWorkload":
+        """A kernel depends on the model only through its top-k, and on whether its sizes divide by 16."""
+        model = Model(name="any", experts=self.experts, width=self.width, hidden=4096, top_k=min(8, self.experts))
+        return MoeWorkload.of(Shard(model=model), self._runnable_precision(), self.block_shape)
+
+    def _runnable_precision(self) -> Precision:
         if self.precision is None or self.down or self.backend:
             raise CannotRun("Only plain tables for bf16, fp8, int8 and int4 can be run.")
-        if not (shards := self.shards(named) or self.shards(all_models())):
-            raise CannotRun("No model in the catalogue has this shape, so its hidden size and top-k are unknown.")
-        first = MoeWorkload.of(shards[0], self.precision, self.block_shape)
-        return [first, *first.siblings]
+        return self.precision
 
     def __str__(self) -> str:
         block = " block {}×{}".format(*self.block_shape) if self.block_shape else ""

@@ -3,8 +3,8 @@ import json
 import pytest
 from flask import Flask, abort
 
+from bot.arguments import devices_called, gpu_word, sizes
 from bot.commands import COMMANDS
-from bot.commands.arguments import devices_called, gpu_word, sizes
 from bot.commands.reading import Typed, commands_in
 from bot.commands.tune_syntax import Mistake, options_in
 from bot.demo.stack import serving

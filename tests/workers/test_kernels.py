@@ -41,7 +41,8 @@ def test_every_kind_of_layer_matches_the_reference(any_sandbox, version):
         workloads.append(MoeWorkload(shard=Shard(model=TINY.model_copy(update={"gated": False}))))
     if version == "0.35.0":
         workloads.append(MambaWorkload(headdim=16, dstate=16, dtype="float32"))
-    with python_of(release(version)) as root, rig_for(root, INTERPRETER, any_sandbox) as rig:
+    tree = release(version)
+    with rig_for(python_of(tree), INTERPRETER, any_sandbox) as rig:
         for workload in workloads:
             needs_split_k = version != "0.9.1" and workload.family == "moe"
             assert rig.layer(workload, 16).check(16, ROW | ({"SPLIT_K": 1} if needs_split_k else {})).is_right, workload

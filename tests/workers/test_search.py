@@ -41,7 +41,7 @@ def test_it_finds_each_batch_sizes_best_within_its_budget_and_measures_nothing_t
     assert set(hills.measured.values()) == {1}
     assert len(hills.measured) < search.configs_tried * len(BATCHES)
     for batch in BATCHES:
-        assert Hills.time(batch, search.leaders(batch)[0]) == min(Hills.time(batch, c) or math.inf for c in CONFIGS)
+        assert Hills.time(batch, search.ranking(batch)[0][1]) == min(Hills.time(batch, c) or math.inf for c in CONFIGS)
 
 
 def test_hints_are_measured_everywhere_and_those_outside_the_space_are_not():

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from config_tables.catalogue import SAFE_LOADER
 from config_tables.cuda import Toolkit, gencode_flags
 from workers.report import CannotCheck
 from workers.source.tree import Tree
@@ -67,7 +68,7 @@ def _defaults(dockerfile: str) -> dict[str, str]:
 def _docker_builds(tree: Tree) -> Iterator[tuple[str, list[str]]]:
     """Each `docker build` of the pipeline, with the words that name its step and its machines."""
     try:
-        pipeline = yaml.load(tree.text(PIPELINE) or "", getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        pipeline = yaml.load(tree.text(PIPELINE) or "", SAFE_LOADER)
         for step, variables in _steps(pipeline):
             commands = step.get("commands") or step.get("command") or []
             script = commands if isinstance(commands, str) else "\n".join(c for c in commands if isinstance(c, str))

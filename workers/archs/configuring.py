@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cmake import CMAKE_BIN_DIR
-
 from config_tables.cuda import Images, gencode_flags
 from workers.report import CannotCheck, Location
 from workers.source.child import ChildStopped
@@ -48,6 +46,8 @@ class Project:
         return self._configured[build.recipe]
 
     def _configure(self, build: Build) -> Sources:
+        from cmake import CMAKE_BIN_DIR  # slow to import
+
         settings = {
             "TREE": self._root,
             "TORCH": self._torch,
@@ -93,7 +93,8 @@ class Project:
 def project_of(tree: Tree, sandbox: Sandbox) -> Iterator[Project]:
     if "CMakeLists.txt" not in tree.paths:
         raise CannotCheck(f"{code(tree.label)} has no `CMakeLists.txt`.")
-    with tree.exported(is_cmake_file) as root:
+    with tree.exported(is_cmake_file) as folder:
+        root = Path(folder)
         for path in tree.paths:  # globs need the sources' names, and nothing needs their text
             if path.startswith("csrc/") and not is_cmake_file(path):
                 (root / path).parent.mkdir(parents=True, exist_ok=True)

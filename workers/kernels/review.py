@@ -1,12 +1,12 @@
 """Times the tables that a change touches against what the base would use."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from config_tables.families import name_of
 from config_tables.families.base import CannotRun, TableName, Workload
+from config_tables.families.helion import HelionName
+from config_tables.gpus import device_for
 from config_tables.rows import nearest_row
-from config_tables.table import Table, TableError
 from workers.kernels.comparing import Failure, Pair, batch_sizes, compare, time_pair
 from workers.kernels.findings import failure_findings, is_far_slower, speed_findings
 from workers.kernels.rig import Layer
@@ -14,8 +14,9 @@ from workers.kernels.sides import Sides, sides_of, title_of
 from workers.report import CannotCheck, Checked, Comparison, Location, NotChecked, Report, TimedRow
 from workers.source.pins import pinned_triton
 from workers.source.probing import ProbeError
-from workers.source.tree import Change, Tree
-from workers.tables.faults import is_loaded, read_table
+from workers.source.tree import Change
+from workers.tables.reaching import is_loaded
+from workers.tables.reading import sound_tables
 from workers.task import Progress, Task, Workbench
 from workers.wording import code, counted, file_names, listed
 
@@ -23,16 +24,22 @@ MOST_TABLES = 24
 
 
 def device_of(path: str) -> str | None:
-    """The card on which a changed file must be timed."""
+    """The card on which a changed file must be timed, if it can be."""
     name = name_of(path)
-    return name.device if name else None
+    is_timed = name and not isinstance(name, HelionName) and device_for(name.device).platform == "cuda"
+    return name.device if name and is_timed else None
 
 
 def review(change: Change, task: Task, bench: Workbench) -> Report:
-    paths = change.paths(lambda path: device_of(path) == task.device)
+    paths = change.paths(lambda path: name_of(path) and device_of(path) == task.device)
+    if task.device is None:
+        return Report.skipping(
+            "benchmark", f"Only Triton's tables for NVIDIA's cards are timed, and not {file_names(paths)}."
+        )
+    most = len(paths) if task.is_audit else MOST_TABLES
     with sides_of(change, task, bench) as sides:
-        reports = [_review_table(sides, path, bench.progress) for path in paths[:MOST_TABLES]]
-    if rest := paths[MOST_TABLES:]:
+        reports = [_review_table(sides, path, bench.progress) for path in paths[:most]]
+    if rest := paths[most:]:
         reason = f"At most {MOST_TABLES} tables are timed on a GPU, which leaves out {file_names(rest)}."
         reports.append(Report.skipping("benchmark", reason))
     return Report.merged(reports)
@@ -42,7 +49,7 @@ def _review_table(sides: Sides, path: str, progress: Progress) -> Report:
     name = name_of(path)
     assert name
     try:
-        if not is_loaded(path, name, sides.head if path in sides.change.head.paths else sides.base):
+        if not is_loaded(path, sides.head if path in sides.change.head.paths else sides.base):
             raise CannotCheck("vLLM does not load it.")
         return _TableTimer(sides, path, name, progress).run(name.workloads(sides.task.models))
     except (CannotCheck, CannotRun, ProbeError) as error:
@@ -54,7 +61,9 @@ class _TableTimer:
     def __init__(self, sides: Sides, path: str, name: TableName, progress: Progress) -> None:
         self._sides, self._path, self._progress = sides, path, progress
         self._title, self._caveat = title_of(name), sides.caveat(name)
-        self._before, self._after = (_table(tree, path) for tree in (sides.change.base, sides.change.head))
+        self._before, self._after = (
+            sound_tables(tree, [path]).get(path) for tree in (sides.change.base, sides.change.head)
+        )
         self._report, self._failures = Report(), dict[int, Failure]()
         self._doubts: list[str | None] = []
         """For each layer with a far slower row, why that need not be what users get."""
@@ -74,7 +83,7 @@ class _TableTimer:
         return report
 
     def _time(self, workload: Workload, batches: Sequence[int]) -> None:
-        label = f"{self._title}, {workload.label}"
+        label = ", ".join(filter(None, [self._title, workload.user, workload.label]))
         pairs = self._sides.pairs(workload, batches)
         self._progress(f"{label}: starting", 0)
         layer = self._sides.layer(workload, max(batches))
@@ -118,9 +127,3 @@ class _TableTimer:
             return []
         rows = {nearest_row(self._after.rows, batch) for batch in batches}
         return [Location(path=self._path, line=self._after.line_of(row)) for row in sorted(rows)]
-
-
-def _table(tree: Tree, path: str) -> Table | None:
-    with suppress(TableError):
-        return read_table(tree, path) if path in tree.paths else None
-    raise CannotCheck(f"It is not valid JSON in {code(tree.label)}.")

@@ -113,17 +113,16 @@ class Layer:
 
 @contextmanager
 def rig_for(root: Path, card: Card, sandbox: Sandbox) -> Iterator[Rig]:
-    """`root` must hold trusted code: it reaches the GPU, and writes compiled kernels that later jobs load."""
-    packages, kernel_cache = _package_folders(), cache_folder("triton")
+    """On a real card `root` must hold trusted code, since it writes compiled kernels that later jobs load."""
+    packages, kernel_cache = package_folders(), [] if card.is_interpreter else [cache_folder("triton")]
     environment = {
         "PYTHONPATH": os.pathsep.join(map(str, packages)),
         "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
-        "TRITON_CACHE_DIR": str(kernel_cache),
-        "TRITON_INTERPRET": "1" if card.minor is None else "0",
+        **({"TRITON_INTERPRET": "1"} if card.is_interpreter else {"TRITON_CACHE_DIR": str(*kernel_cache)}),
         "CUDA_VISIBLE_DEVICES": card.uuid,
         "OMP_NUM_THREADS": "1",  # the cores are for the compilers
     }
-    access = Access([root, *packages, Path("/sys")], [kernel_cache], card.nodes, environment, memory_bytes=32 * GIB)
+    access = Access([root, *packages, Path("/sys")], kernel_cache, card.nodes, environment, memory_bytes=32 * GIB)
     probe = Probe(sandbox, "kernels", [root, json.dumps(card.device.model_dump())], access)
     try:
         with card.held():
@@ -132,9 +131,11 @@ def rig_for(root: Path, card: Card, sandbox: Sandbox) -> Iterator[Rig]:
         probe.stop()
 
 
-def _package_folders() -> list[Path]:
+def package_folders() -> list[Path]:
     """Where torch and Triton are installed, which need not be this Python's own site-packages."""
     origins = [spec and spec.origin for spec in map(find_spec, KERNEL_PACKAGES)]
     if not all(origins):
-        raise CannotCheck("Running kernels takes torch and Triton: install kernelwatch with its extra `kernels`.")
+        raise CannotCheck(
+            "Compiling and running kernels take torch and Triton: install kernelwatch with its extra `kernels`."
+        )
     return list(dict.fromkeys(Path(str(origin)).parents[1] for origin in origins))

@@ -18,8 +18,6 @@ from workers.tables.loader import Loader, loader_of
 from workers.task import Task, Workbench
 from workers.wording import file_names
 
-FIRST_SM_WITH_FP8 = 89
-
 
 @dataclass(frozen=True)
 class Sides:
@@ -34,7 +32,7 @@ class Sides:
         return self.rig.card.device
 
     def layer(self, workload: Workload, most_tokens: int) -> Layer:
-        if workload.needs_fp8 and (self.device.sm or 0) < FIRST_SM_WITH_FP8:
+        if workload.needs_fp8 and not self.device.has_fp8:
             raise CannotCheck("This GPU has no fp8 arithmetic.")
         return self.rig.layer(workload, most_tokens)
 

@@ -13,8 +13,9 @@ import torch
 import triton
 
 from workers.probe import compiled_ops
-from workers.probe.commit import Commit, Device
+from workers.probe.commit import Commit
 from workers.probe.compiling import Compilers
+from workers.probe.drivers import Device
 from workers.probe.gemm.layer import GemmLayer
 from workers.probe.launches import Launch, recording
 from workers.probe.layer import Config, Layer, NotTriton

@@ -8,16 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
+from workers.probe.drivers import PLATFORMS, Device, always, libraries
 from workers.probe.lazy import NOT_SUPPLIED, LazyImporter
-
-
-class Device(TypedDict):
-    name: str
-    platform: str
-    sm: int | None
-    integrated: bool
 
 
 class Commit:
@@ -53,6 +47,8 @@ class Commit:
     def _supply(self, module: str, name: str) -> object:
         if op := self._compiled_ops.get(f"{module}.{name}") or self._compiled_ops.get(name):
             return op
+        if module.startswith("vllm.platforms") and name in (driver := libraries(self.device)):
+            return driver[name]
         if name == "current_platform":
             return self._platform
         if name == "init_logger":
@@ -70,15 +66,20 @@ class Commit:
         device, sm = self.device, self.device["sm"]
         capability = sm and getattr(interface, "DeviceCapability", lambda *pair: pair)(*divmod(sm, 10))
         answers = {
-            "get_device_name": device["name"],
             "get_device_capability": capability,
             "is_integrated_gpu": device["integrated"],
+            "is_fp8_fnuz": (is_fnuz := (device["gfx"] or "").startswith("gfx94")),
+            "fp8_dtype": getattr(sys.modules.get("torch"), "float8_e4m3fnuz" if is_fnuz else "float8_e4m3fn", None),
             "supports_fp8": sm is None or sm >= 89,
             "support_deep_gemm": sm is not None and sm // 10 in (9, 10),
         }
-        members = {name: staticmethod(_always(answer)) for name, answer in answers.items()}
+        members = {name: staticmethod(always(answer)) for name, answer in answers.items()}
+        members["get_device_name"] = staticmethod(self._device_name)
         kind = interface.PlatformEnum[device["platform"].upper()]
         return type("Platform", (interface.Platform,), {**members, "_enum": kind, "device_type": "cuda"})()
+
+    def _device_name(self, *_: object, **__: object) -> object:
+        return self.find(*PLATFORMS[self.device["platform"]]).get_device_name(0)
 
 
 def stand_in_for_torch(device_name: Callable[[], str]) -> None:
@@ -90,14 +91,11 @@ def stand_in_for_torch(device_name: Callable[[], str]) -> None:
         return {"float": "float32", "half": "float16"}.get(name, name)
 
     torch = ModuleType("torch")
-    vars(torch).update(__getattr__=dtype, cuda=SimpleNamespace(get_device_name=lambda *_: device_name()))
+    cards = SimpleNamespace(get_device_name=lambda *_: device_name())
+    vars(torch).update(__getattr__=dtype, cuda=cards, xpu=cards)
     sys.modules["torch"] = torch
-
-
-def _always(answer: object) -> Callable[..., object]:
-    return lambda *_, **__: answer
 
 
 class _Silent:
     def __getattr__(self, _: str) -> Callable[..., object]:
-        return _always(None)
+        return always(None)

@@ -54,14 +54,16 @@ def _not_triton(*_: object, **__: object) -> None:
     raise NotTriton("vLLM calls a CUDA kernel here")
 
 
-def supply() -> dict[str, Callable[..., Any]]:
+def supply(
+    align: Callable[..., None] = _align, quantize: Callable[..., Any] = quantize
+) -> dict[str, Callable[..., Any]]:
     torch.ops._C.silu_and_mul = _silu_and_mul  # type: ignore[attr-defined]
     return {
-        "vllm._custom_ops.moe_align_block_size": _align,
-        "sgl_moe_align_block_size": _align,
-        "moe_align_block_size_triton": _align,
+        "vllm._custom_ops.moe_align_block_size": align,
+        "sgl_moe_align_block_size": align,
+        "moe_align_block_size_triton": align,
         "vllm._custom_ops.moe_wna16_gemm": _not_triton,
         "vllm._custom_ops.moe_sum": lambda x, out: torch.sum(x, dim=1, out=out),
-        "scaled_fp8_quant": lambda x, scale=None, **_: quantize(x, scale),
-        "per_token_group_quant_fp8": lambda x, group, **_: quantize(x, group=group),
+        "scaled_fp8_quant": lambda x, scale=None, **_: quantize(x, scale, x.size(-1)),
+        "per_token_group_quant_fp8": lambda x, group, **_: quantize(x, None, group),
     }

@@ -14,7 +14,8 @@ from typing import Any
 import triton
 from triton.compiler import ASTSource
 
-from workers.probe.commit import Commit, Device
+from workers.probe.commit import Commit
+from workers.probe.drivers import Device
 from workers.probe.launches import Launch
 from workers.probe.protocol import describe
 

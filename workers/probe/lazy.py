@@ -18,7 +18,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 NOT_SUPPLIED = object()
@@ -103,17 +103,24 @@ class _Definer(dict[str, Any]):
         return name in namespace
 
     def _run(self, statement: ast.stmt) -> None:
-        is_kernel = _is_kernel(statement)
-        # Annotations name half of vLLM, so they stay unevaluated; only Triton needs them.
-        flags = 0 if is_kernel else __future__.annotations.compiler_flag
-        code = compile(ast.Module([statement], []), self._file, "exec", flags, dont_inherit=True)
-        # Triton and dataclasses look straight into a module's dictionary, so what they seek must be there already.
-        mentioned = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-        for name in sorted(mentioned if is_kernel else mentioned & {"ClassVar", "InitVar"}):
+        code, mentioned, needed_first = _compiled(statement, self._file)
+        for name in needed_first:
             self.define(name)
         for name in mentioned & self.keys() & _bindings(self._file).keys():
             del self[name]  # the module hides this builtin
         exec(code, vars(self._module))
+
+
+@cache
+def _compiled(statement: ast.stmt, file: Path) -> tuple[CodeType, set[str], list[str]]:
+    """A statement's code, the names in it, and those of them that must be defined before it runs."""
+    is_kernel = _is_kernel(statement)
+    # Annotations name half of vLLM, so they stay unevaluated; only Triton needs them.
+    flags = 0 if is_kernel else __future__.annotations.compiler_flag
+    code = compile(ast.Module([statement], []), file, "exec", flags, dont_inherit=True)
+    mentioned = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    # Triton and dataclasses look straight into a module's dictionary.
+    return code, mentioned, sorted(mentioned if is_kernel else mentioned & {"ClassVar", "InitVar"})
 
 
 def _is_kernel(statement: ast.stmt) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from workers.probe.compiled_ops import FP8
 from workers.probe.launches import Launch
 from workers.probe.layer import MOST_VARIANTS
 
@@ -19,6 +20,10 @@ GLANCE_US = 1000
 
 
 class Machine:
+    has_values = True
+    fp8 = FP8
+    bytes_to_flush_cache = 1
+
     def __init__(self) -> None:
         self.interpreted = os.environ.get("TRITON_INTERPRET") == "1"
         self.device = torch.device("cpu" if self.interpreted else "cuda")

@@ -6,15 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workers.probe.commit import Commit, Device, stand_in_for_torch
+from workers.probe.commit import Commit, stand_in_for_torch
+from workers.probe.drivers import Device
 from workers.probe.gemm import loader as gemm
+from workers.probe.helion import loader as helion
 from workers.probe.mamba import loader as mamba
 from workers.probe.moe import backends
 from workers.probe.moe import loader as moe
 from workers.probe.observing import every_table, observe
 from workers.probe.protocol import serve
 
-LOADERS = {"moe": moe, "gemm": gemm, "mamba": mamba}
+LOADERS = {"moe": moe, "gemm": gemm, "mamba": mamba, "helion": helion}
 
 
 class Questions:
@@ -33,7 +35,7 @@ class Questions:
 
 
 def dtype_names(commit: Commit, family: str) -> object:
-    """Every dtype that the commit can put in a file name."""
+    """Every dtype that the commit can put in a file name, or None if it cannot be asked."""
     return LOADERS[family].dtype_names(commit)
 
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Self
 
 import pynvml
 from filelock import FileLock
@@ -17,18 +18,26 @@ class Card(Frozen):
     device: Device
     uuid: str
     minor: int | None
-    """Numbers its node in /dev. None runs kernels in Triton's interpreter, which is for tests."""
+    """Numbers its node in /dev. None runs kernels in Triton's interpreter."""
     driver: str
+
+    @classmethod
+    def interpreter(cls, device: Device) -> Self:
+        return cls(device=device, uuid="", minor=None, driver="none")
+
+    @property
+    def is_interpreter(self) -> bool:
+        return self.minor is None
 
     @property
     def nodes(self) -> list[Path]:
-        names = () if self.minor is None else ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", f"nvidia{self.minor}")
+        names = () if self.is_interpreter else ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", f"nvidia{self.minor}")
         return [node for name in names if (node := Path("/dev", name)).exists()]
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keeps this user's other runners and terminals off the card, since they would spoil its times."""
-        with FileLock(cache_folder("locks") / f"{self.uuid}.lock"):
+        with nullcontext() if self.is_interpreter else FileLock(cache_folder("locks") / f"{self.uuid}.lock"):
             yield
 
 

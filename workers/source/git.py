@@ -11,7 +11,7 @@ from workers.report import CannotCheck
 from workers.source.tree import ROOTS, Change, Tree
 from workers.wording import code
 
-LINK_MODE = "120000"
+LINK_MODE, EXECUTABLE_MODE = "120000", "100755"
 TIMEOUT_S = 1800  # a first fetch brings vLLM's whole history
 
 
@@ -82,6 +82,9 @@ class GitTree(Tree):
 
     def is_link(self, path: str) -> bool:
         return self._blobs[path][0] == LINK_MODE
+
+    def is_executable(self, path: str) -> bool:
+        return self._blobs[path][0] == EXECUTABLE_MODE
 
     def digest(self, path: str) -> str:
         return self._blobs[path][1]

@@ -5,7 +5,7 @@ import re
 from workers.source.tree import Tree
 
 # torch pins Triton, so only the lock files of vLLM's tests spell its version out.
-LOCK_FILES = ("requirements/test/cuda.txt", "requirements/test.txt")
+LOCK_FILES = ("requirements/test/cuda.txt", "requirements/test.txt", "requirements-test.txt")
 
 
 def pinned_triton(tree: Tree) -> str | None:

@@ -1,12 +1,15 @@
 """The trusted end of a conversation with a probe."""
 
+import hashlib
 import json
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -19,7 +22,18 @@ from workers.source.tree import Tree
 T = TypeVar("T")
 PACKAGE = Path(workers.__file__).parent
 # Most of vLLM's Python, and nothing that a kernel or a loader imports.
-UNNEEDED = ("entrypoints", "model_executor/models", "models", "third_party", "tool_parsers", "transformers_utils")
+UNNEEDED = tuple(
+    f"vllm/{folder}/"
+    for folder in (
+        *("benchmarks", "distributed/ec_transfer", "distributed/kv_transfer", "entrypoints", "model_executor/models"),
+        *("models", "parser", "reasoning", "third_party", "tool_parsers", "transformers_utils", "v1/worker/gpu"),
+    )
+)
+_copies: weakref.WeakKeyDictionary[Tree, Path] = weakref.WeakKeyDictionary()
+_digests: weakref.WeakKeyDictionary[Tree, str] = weakref.WeakKeyDictionary()
+
+
+_adapter: Any = cache(TypeAdapter)
 
 
 class ProbeError(Exception):
@@ -46,7 +60,7 @@ class Probe:
             reply = json.loads(self._child.ask(request.encode(), timeout_s))
             if "error" in reply:
                 raise ProbeError(str(reply["error"])[:500])
-            return TypeAdapter(reply_type).validate_python(reply["result"])
+            return cast(T, _adapter(reply_type).validate_python(reply["result"]))
         except ChildStopped as error:
             self.stop()
             raise ProbeError(f"the probe was stopped: {error}") from error
@@ -63,11 +77,27 @@ class Probe:
         self._running.close()
 
 
-@contextmanager
-def python_of(tree: Tree) -> Iterator[Path]:
-    """A copy of the code and tables that a probe may need."""
-    unneeded = tuple(f"vllm/{folder}/" for folder in UNNEEDED)
-    with tree.exported(
-        lambda path: path.startswith("vllm/") and path.endswith((".py", ".json")) and not path.startswith(unneeded)
-    ) as root:
-        yield root
+def python_of(tree: Tree) -> Path:
+    """A copy of the code and tables that a probe may need, which lasts as long as the tree."""
+    if tree not in _copies:
+        _copies[tree] = Path((copy := tree.exported(_is_needed)).name)
+        weakref.finalize(tree, copy.cleanup)
+    return _copies[tree]
+
+
+def python_digest(tree: Tree) -> str:
+    """Equal for trees whose probes run the same code."""
+    if tree not in _digests:
+        files = [(path, tree.digest(path)) for path in sorted(tree.paths) if _is_needed(path) and path.endswith(".py")]
+        _digests[tree] = hashlib.sha256(repr(files).encode()).hexdigest()
+    return _digests[tree]
+
+
+@cache
+def probe_digest() -> str:
+    """Changes whenever the probes' own code does."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(PACKAGE.glob("probe/**/*.py"))))).hexdigest()
+
+
+def _is_needed(path: str) -> bool:
+    return path.startswith("vllm/") and path.endswith((".py", ".json")) and not path.startswith(UNNEEDED)

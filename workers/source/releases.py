@@ -2,18 +2,22 @@
 
 import os
 import re
+import shutil
 import tarfile
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
-from pypi_simple import PYPI_SIMPLE_ENDPOINT, DigestMismatchError, NoSuchProjectError, PyPISimple
 
 from workers.cache import cache_folder
 from workers.report import CannotCheck
 from workers.source.tree import ROOTS, FolderTree
 from workers.wording import code
+
+LAYOUT = f".unpacked-{zlib.crc32(repr(ROOTS).encode()):x}"
+"""A release that was unpacked with other roots is fetched again."""
 
 
 def release(version: str, progress: Callable[[str], None] = lambda _: None) -> FolderTree:
@@ -21,16 +25,19 @@ def release(version: str, progress: Callable[[str], None] = lambda _: None) -> F
         raise CannotCheck(f"{code(version)} is no version: a release looks like `vllm==0.35.0`.")
     folder = cache_folder("releases") / version
     with FileLock(f"{folder}.lock"):
-        if not folder.exists():
+        if not (folder / LAYOUT).exists():
             progress(f"Downloading vLLM {version}")
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 archive = Path(scratch, "source.tar.gz")
                 _download(version, archive)
-                _unpack(archive, Path(scratch, "tree")).rename(folder)
+                shutil.rmtree(folder, ignore_errors=True)
+                (_unpack(archive, Path(scratch, "tree")).rename(folder) / LAYOUT).touch()
     return FolderTree(folder, f"vllm=={version}")
 
 
 def _download(version: str, target: Path) -> None:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT, DigestMismatchError, NoSuchProjectError, PyPISimple  # slow
+
     try:
         with PyPISimple(os.environ.get("PIP_INDEX_URL", PYPI_SIMPLE_ENDPOINT)) as index:
             for package in index.get_project_page("vllm", timeout=60).packages:
@@ -51,4 +58,5 @@ def _unpack(archive: Path, folder: Path) -> Path:
                 target = folder.joinpath(*parts)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(content.read())
+                target.chmod(0o755 if member.mode & 0o100 else 0o644)
     return folder

@@ -1,10 +1,11 @@
 """One version of vLLM's source, read file by file."""
 
 import hashlib
+import os
+import stat
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,8 @@ from workers.report import CannotCheck
 from workers.wording import code
 
 # No check reads anything else, and a working copy may hold gigabytes beside these.
-ROOTS = ("CMakeLists.txt", "Dockerfile", ".buildkite", "cmake", "csrc", "docker", "requirements", "vllm")
+ROOTS: tuple[str, ...] = (".buildkite", "cmake", "csrc", "docker", "requirements", "vllm")
+ROOTS += ("CMakeLists.txt", "Dockerfile", "requirements-test.txt", "setup.py")
 MAX_FILE_BYTES = 2 * 1024**2
 MAX_EXPORT_BYTES = 256 * 1024**2
 
@@ -32,6 +34,9 @@ class Tree(ABC):
     def is_link(self, path: str) -> bool: ...
 
     @abstractmethod
+    def is_executable(self, path: str) -> bool: ...
+
+    @abstractmethod
     def digest(self, path: str) -> str:
         """Git's id for the file's content."""
 
@@ -48,19 +53,18 @@ class Tree(ABC):
             raise CannotCheck(f"{code(path)} is over the limit of {MAX_FILE_BYTES // 1024**2} MiB.")
         return self.contents([path])[0].decode("utf-8-sig", errors="replace")
 
-    @contextmanager
-    def exported(self, wanted: Callable[[str], bool]) -> Iterator[Path]:
+    def exported(self, wanted: Callable[[str], bool]) -> tempfile.TemporaryDirectory[str]:
         """A temporary folder with copies of the wanted files, less links and files over the limit."""
         paths = [path for path in self.paths if wanted(path) and not self.is_link(path)]
         sizes = {path: size for path, size in zip(paths, self.sizes(paths), strict=True) if size <= MAX_FILE_BYTES}
         if sum(sizes.values()) > MAX_EXPORT_BYTES:
             raise CannotCheck(f"The files to check are over the limit of {MAX_EXPORT_BYTES // 1024**2} MiB.")
-        with tempfile.TemporaryDirectory(prefix="kernelwatch-") as name:
-            folder = Path(name).resolve()
-            for path, content in zip(sizes, self.contents(list(sizes)), strict=True):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(content)
-            yield folder
+        folder = tempfile.TemporaryDirectory(prefix="kernelwatch-", dir=os.path.realpath(tempfile.gettempdir()))
+        for parent in {path.rpartition("/")[0] for path in sizes}:
+            Path(folder.name, parent).mkdir(parents=True, exist_ok=True)
+        for path, content in zip(sizes, self.contents(list(sizes)), strict=True):
+            Path(f"{folder.name}/{path}").write_bytes(content)
+        return folder
 
 
 class FolderTree(Tree):
@@ -69,29 +73,63 @@ class FolderTree(Tree):
         self.folder = folder
 
     @cached_property
+    def _files(self) -> dict[str, os.stat_result]:
+        found, unseen = {}, [root for root in ROOTS if os.path.lexists(self.folder / root)]
+        while unseen:  # with plain strings, since pathlib would take longer than the disk
+            status = os.lstat(f"{self.folder}/{(path := unseen.pop())}")
+            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                found[path] = status
+            elif stat.S_ISDIR(status.st_mode) and not path.endswith("__pycache__"):
+                unseen += [f"{path}/{name}" for name in os.listdir(f"{self.folder}/{path}")]  # noqa: PTH208
+        return found
+
+    @cached_property
     def paths(self) -> frozenset[str]:
-        found, unseen = set(), [root for root in ROOTS if (self.folder / root).exists()]
-        while unseen:
-            path = unseen.pop()
-            if (self.folder / path).is_file() or self.is_link(path):
-                found.add(path)
-            elif (self.folder / path).is_dir() and not path.endswith("__pycache__"):
-                unseen += [f"{path}/{child.name}" for child in (self.folder / path).iterdir()]
-        return frozenset(found)
+        return frozenset(self._files)
 
     def is_link(self, path: str) -> bool:
-        return (self.folder / path).is_symlink()
+        return stat.S_ISLNK(self._files[path].st_mode)
+
+    def is_executable(self, path: str) -> bool:
+        return not self.is_link(path) and bool(self._files[path].st_mode & stat.S_IXUSR)
 
     def digest(self, path: str) -> str:
         file = self.folder / path
-        content = bytes(file.readlink()) if file.is_symlink() else file.read_bytes()
+        content = bytes(file.readlink()) if self.is_link(path) else file.read_bytes()
         return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
     def sizes(self, paths: Sequence[str]) -> list[int]:
-        return [(self.folder / path).lstat().st_size for path in paths]
+        return [self._files[path].st_size for path in paths]
 
     def contents(self, paths: Sequence[str]) -> list[bytes]:
-        return [(self.folder / path).read_bytes() for path in paths]
+        return [Path(f"{self.folder}/{path}").read_bytes() for path in paths]
+
+
+class Without(Tree):
+    """Another tree, less some of its files."""
+
+    def __init__(self, tree: Tree, hidden: Callable[[str], object]) -> None:
+        super().__init__(tree.label)
+        self._tree, self._hidden = tree, hidden
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(path for path in self._tree.paths if not self._hidden(path))
+
+    def is_link(self, path: str) -> bool:
+        return self._tree.is_link(path)
+
+    def is_executable(self, path: str) -> bool:
+        return self._tree.is_executable(path)
+
+    def digest(self, path: str) -> str:
+        return self._tree.digest(path)
+
+    def sizes(self, paths: Sequence[str]) -> list[int]:
+        return self._tree.sizes(paths)
+
+    def contents(self, paths: Sequence[str]) -> list[bytes]:
+        return self._tree.contents(paths)
 
 
 @dataclass(frozen=True)
@@ -100,11 +138,15 @@ class Change:
     head: Tree
     conflict: bool = False
 
-    def paths(self, concerned: Callable[[str], bool]) -> list[str]:
+    def paths(self, concerned: Callable[[str], object]) -> list[str]:
         """The added, edited and deleted files among those concerned."""
         both = self.base.paths & self.head.paths
         return sorted(
             path
             for path in filter(concerned, self.base.paths | self.head.paths)
-            if path not in both or self.base.digest(path) != self.head.digest(path)
+            if path not in both or self._state(self.base, path) != self._state(self.head, path)
         )
+
+    @staticmethod
+    def _state(tree: Tree, path: str) -> tuple[str, bool]:
+        return tree.digest(path), tree.is_executable(path)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from config_tables.families.base import TableName, Workload
 from config_tables.families.moe import MoeWorkload
@@ -26,13 +26,23 @@ class Lookup(BaseModel):
     error: str | None
 
 
+_Dtypes = RootModel[list[str | None] | None]
+
+
 class Loader:
     def __init__(self, tree: Tree, root: Path, probe: Probe) -> None:
         self.tree, self.root, self._probe = tree, root, probe
+        self._death: LoaderFailed | None = None
+        self._dtypes: dict[tuple[Device, str], list[str | None] | None] = {}
 
-    def dtype_names(self, device: Device, family: str) -> list[str | None]:
-        with self._understood():
-            return self._probe.ask("dtype_names", list[str | None], device=device, family=family)
+    def dtype_names(self, device: Device, family: str) -> list[str | None] | None:
+        """None where the commit cannot be asked."""
+        if (device, family) not in self._dtypes:
+            with self._understood():
+                self._dtypes[device, family] = self._probe.ask(
+                    "dtype_names", _Dtypes, device=device, family=family
+                ).root
+        return self._dtypes[device, family]
 
     def lookup(self, device: Device, name: TableName) -> Lookup:
         with self._understood():
@@ -69,19 +79,21 @@ class Loader:
 
     @contextmanager
     def _understood(self) -> Iterator[None]:
+        if self._death:  # it would die again, and each death may take a minute
+            raise self._death
         try:
             yield
         except ProbeError as error:
-            raise LoaderFailed(
-                f"The table loader of {code(self.tree.label)} could not be run: {code(error)}."
-            ) from error
+            failure = LoaderFailed(f"The table loader of {code(self.tree.label)} could not be run: {code(error)}.")
+            self._death = None if self._probe.is_running else failure
+            raise failure from error
 
 
 @contextmanager
 def loader_of(tree: Tree, sandbox: Sandbox) -> Iterator[Loader]:
-    with python_of(tree) as root:
-        probe = Probe(sandbox, "tables", [root], Access(readable=[root]))
-        try:
-            yield Loader(tree, root, probe)
-        finally:
-            probe.stop()
+    root = python_of(tree)
+    probe = Probe(sandbox, "tables", [root], Access(readable=[root]))
+    try:
+        yield Loader(tree, root, probe)
+    finally:
+        probe.stop()

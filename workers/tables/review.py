@@ -1,151 +1,180 @@
 """Reviews the tables that a change touches, or strands."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
-from config_tables.families import family_of, moe, name_of
-from config_tables.families.base import CannotRun, TableName, Workload
-from config_tables.gpus import device_for, short_name
-from config_tables.models import Shard
+from config_tables.families import FAMILIES, family_of, name_of
+from config_tables.table import Table, TableError
 from workers.report import CannotCheck, Checked, Finding, Location, NotChecked, Report
-from workers.source.tree import Change
-from workers.tables.backends import describe_backends, preferred_backends
-from workers.tables.faults import Fault, faults_of
-from workers.tables.loader import Loader, LoaderFailed, loader_of
+from workers.source.tree import Change, Tree
+from workers.tables.content import content_faults
+from workers.tables.faults import Fault, findings_of, tables
+from workers.tables.loader import Loader, loader_of
+from workers.tables.packaging import SETUP, left_out, packaging_faults
+from workers.tables.provenance import provenance_faults
+from workers.tables.reaching import in_loaders_order, never_loaded, reach_faults, unreadable
+from workers.tables.reading import read_tables
+from workers.tables.serving import loadable, shape_faults
 from workers.task import Task, Workbench
-from workers.wording import counted, file_names, listed
+from workers.wording import code, counted, file_names
 
-LOADER_FILES = (f"{moe.PACKAGE}/fused_moe.py", f"{moe.PACKAGE}/config.py", "vllm/utils/platform_utils.py")
-
-
-def is_table(path: str) -> bool:
-    return family_of(path) is not None
+DEVICE_NAMERS = ("vllm/utils/platform_utils.py", *(f"vllm/platforms/{name}.py" for name in ("cuda", "rocm", "xpu")))
+LOADERS = (*DEVICE_NAMERS, *(path for family in FAMILIES for path in family.LOADERS))
+NOT_TABLES = ("vllm/transformers_utils/",)
 
 
 def concerns(path: str) -> bool:
-    return is_table(path) or path in LOADER_FILES or _is_other_table(path)
+    return bool(family_of(path)) or path in (*LOADERS, SETUP) or _is_of_no_family(path)
+
+
+@dataclass
+class _Inspection:
+    tables: dict[str, Table] = field(default_factory=dict)
+    faults: dict[str, list[Fault]] = field(default_factory=dict)
+    """For each table that could be checked."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """For each that could not."""
 
 
 def review(change: Change, task: Task, bench: Workbench) -> Report:
-    changed = change.paths(concerns)
-    report = Report()
-    if others := [path for path in changed if _is_other_table(path)]:
-        reason = f"No known loader reads {file_names(others)}."
-        report.not_checked.append(NotChecked(check="tables", reason=reason))
-
-    touched = [path for path in changed if is_table(path)]
-    loader_changed = any(path in LOADER_FILES for path in changed)
-    subjects = [path for path in change.head.paths if path in touched or (loader_changed and is_table(path))]
-    if removed := [path for path in touched if path not in change.head.paths]:
-        detail = "Unless another table takes the name, vLLM goes back to its default heuristic there."
-        report.findings.append(_note("removed-table", f"{_tables(removed)} removed", detail, removed))
-        report.checked.append(Checked(check="tables", summary=f"Noted {counted(len(removed), 'removed table')}."))
+    changed, head = change.paths(concerns), change.head
+    if broken := list(_syntax_errors(change, changed)):
+        return Report(findings=broken, checked=[Checked(check="tables", summary="Parsed the changed loaders.")])
+    touched = {path for path in changed if family_of(path) and path in head.paths}
+    families = [family for family in FAMILIES if set(changed) & {*family.LOADERS, *DEVICE_NAMERS}]
+    subjects = [path for path in head.paths if path in touched or family_of(path) in families]
+    report = Report.merged([_of_other_files(change, changed), _of_packaging(change, changed)])
     if not subjects:
         return report
 
     bench.progress(f"Asking the loader about {counted(len(subjects), 'table')}")
-    with loader_of(change.head, bench.sandbox) as loader:
-        faults, reasons = _inspect(loader, subjects)
-        sound = [path for path in touched if faults.get(path) == []]
-        report.findings += _loadable(sound, loader, task)
-    report.not_checked += [
-        NotChecked(check="tables", reason=reason)
-        for reason in dict.fromkeys(reason for path, reason in reasons.items() if path in touched or not faults)
+    with loader_of(head, bench.sandbox) as loader:
+        found = _inspect(loader, subjects)
+        names = {path: name for path in sorted(touched) if path in found.faults and (name := name_of(path))}
+        reached = {path: name for path, name in names.items() if all(map(_leaves_it_loadable, found.faults[path]))}
+        notes = [] if task.is_audit else list(loadable(reached, loader, task.models))
+    faults = [
+        *_brought_by(change, found.faults, touched, bench),
+        *((path, fault) for path, name in reached.items() for fault in shape_faults(name, task.models)),
+        *provenance_faults(head, {path: table for path, table in found.tables.items() if path in touched}),
     ]
-    if faults:
-        summary = f"Parsed {counted(len(faults), 'table')} and asked the pull request's own loader for each by name."
+    report.findings += [*notes, *findings_of(faults)]
+    # A link that is there already is no news. A loader that has stopped answering is.
+    reasons = [reason for path, reason in found.reasons.items() if path in touched or path in found.tables]
+    report.not_checked += [NotChecked(check="tables", reason=reason) for reason in dict.fromkeys(reasons)]
+    if found.faults:
+        summary = f"Parsed {counted(len(found.faults), 'table')} and asked the commit's own loader for each by name."
         report.checked.append(Checked(check="tables", summary=summary))
-        report.findings += _findings(_brought_by(change, faults, touched, bench))
     return report
 
 
-def _is_other_table(path: str) -> bool:
-    in_a_table_folder = path.startswith("vllm/") and "/configs/" in path and "transformers_utils" not in path
-    return in_a_table_folder and path.endswith(".json") and not is_table(path)
-
-
-def _inspect(loader: Loader, paths: Sequence[str]) -> tuple[dict[str, list[Fault]], dict[str, str]]:
-    """The faults of each table that could be checked, and the reason for each that could not."""
-    faults, reasons = {}, {}
-    # The loader starts afresh for each device.
-    for path in sorted(paths, key=lambda path: path.partition("device_name")[2]):
+def _inspect(loader: Loader, paths: Iterable[str]) -> _Inspection:
+    found = _Inspection()
+    for path, table in read_tables(loader.tree, in_loaders_order(paths)).items():
+        if isinstance(table, Table):
+            found.tables[path] = table
         try:
-            faults[path] = faults_of(path, loader)
-        except LoaderFailed:  # and would for the rest too
-            raise
+            found.faults[path] = _faults_of(path, table, loader)
         except CannotCheck as reason:
-            reasons[path] = str(reason)
-    return dict(sorted(faults.items())), reasons
+            found.reasons[path] = str(reason)
+    return found
+
+
+def _faults_of(path: str, table: Table | Exception, loader: Loader) -> list[Fault]:
+    family, name = family_of(path), name_of(path)
+    assert family
+    if isinstance(table, TableError):
+        return [unreadable(f"Loading it fails: {table}.", table.line)]
+    if isinstance(table, Exception):
+        raise table
+    if name is None:
+        return [never_loaded(f"Its loader asks for names of the form {code(family.FORM)}.")]
+    return [*reach_faults(path, name, table, loader), *content_faults(name, table)]
+
+
+def _leaves_it_loadable(fault: Fault) -> bool:
+    return fault.rule == "sparse-rows"
 
 
 def _brought_by(
-    change: Change, faults: dict[str, list[Fault]], touched: list[str], bench: Workbench
+    change: Change, faults: Mapping[str, list[Fault]], touched: set[str], bench: Workbench
 ) -> Iterator[tuple[str, Fault]]:
     """Leaves out what the base already has, but for a note on the tables that the change touches."""
     before: dict[str, list[Fault]] = {}
     if suspects := [path for path in faults if faults[path] and path in change.base.paths]:
         with loader_of(change.base, bench.sandbox) as loader:
-            before, _ = _inspect(loader, suspects)
-    for path, found in faults.items():
-        for fault in found:
+            before = _inspect(loader, suspects).faults
+    for path in sorted(faults):
+        for fault in faults[path]:
             if not any(fault.is_no_worse_than(old) for old in before.get(path, ())):
                 yield path, fault
             elif path in touched:
                 yield path, replace(fault, severity="note", cause=f"{fault.cause} That was so before this change.")
 
 
-def _findings(faults: Iterator[tuple[str, Fault]]) -> Iterator[Finding]:
-    by_cause: dict[Fault, dict[str, Fault]] = defaultdict(dict)
-    for path, fault in faults:
-        by_cause[fault][path] = fault
-    for cause, files in by_cause.items():
-        path, first = next(iter(files.items()))
-        where = f"See line {listed(first.lines)}." if first.lines else ""
-        example = f"The first is {file_names([path])}." if len(files) > 1 else ""
-        yield Finding(
-            check="tables",
-            rule=cause.rule,
-            severity=cause.severity,
-            headline=cause.headline.format(_tables(list(files))),
-            detail=" ".join(filter(None, [cause.cause, example, first.particulars, where])),
-            paths=list(files),
-            locations=[Location(path=path, line=line) for path, fault in files.items() for line in fault.lines or [1]],
+def _of_other_files(change: Change, changed: list[str]) -> Report:
+    report = Report()
+    if strangers := [path for path in changed if _is_of_no_family(path) and path in change.head.paths]:
+        reason = f"kernelwatch knows no loader for {file_names(strangers)}."
+        report.not_checked.append(NotChecked(check="tables", reason=reason))
+    if removed := [path for path in changed if family_of(path) and path not in change.head.paths]:
+        cause = "Unless another table takes the name, vLLM goes back to its default heuristic there."
+        headline = f"{tables(removed)} removed"
+        report.findings.append(
+            Finding(
+                check="tables", rule="removed-table", severity="note", headline=headline, detail=cause, paths=removed
+            )
         )
+        report.checked.append(Checked(check="tables", summary=f"Noted {counted(len(removed), 'removed table')}."))
+    return report
 
 
-def _loadable(paths: list[str], loader: Loader, task: Task) -> Iterator[Finding]:
-    """One note for each GPU: whom its sound tables serve, and whether another backend comes first."""
-    by_device: dict[str, dict[str, TableName]] = defaultdict(dict)
-    for path in paths:
-        if name := name_of(path):
-            by_device[name.device][path] = name
-    for device, names in by_device.items():
-        workloads: list[Workload] = []
-        for name in names.values():
-            with suppress(CannotRun):
-                workloads += name.workloads(task.models)
-        shards = [workload.shard for workload in workloads if isinstance(workload, moe.MoeWorkload)]
-        sentences = [f"Shaped for {_served(shards)}."] if shards else []
-        orders = {workload.label: preferred_backends(loader, device_for(device), workload) for workload in workloads}
-        sentences += [f"With {kind}: {describe_backends(ahead)}" for kind, ahead in orders.items() if ahead]
-        if None in orders.values():
-            sentences.append(describe_backends(None))
-        headline = f"{short_name(device)} will load {counted(len(names), 'new or changed table')}"
-        yield _note("loadable", headline, " ".join(sentences), list(names))
+def _of_packaging(change: Change, changed: list[str]) -> Report:
+    if SETUP not in changed:
+        return Report(findings=list(findings_of(packaging_faults(change))))
+    if left_out(change.head) is None:
+        return Report.skipping("tables", f"`package_data` in `{SETUP}` is no plain dictionary.")
+    summary = f"Held every table against `package_data` in `{SETUP}`."
+    return Report(
+        findings=list(findings_of(packaging_faults(change))), checked=[Checked(check="tables", summary=summary)]
+    )
 
 
-def _served(shards: Iterable[Shard]) -> str:
-    splits = defaultdict(list)
-    for shard in dict.fromkeys(shards):
-        splits[shard.model.name].append(shard.split)
-    return listed(f"{model} at {listed(ways)}" for model, ways in splits.items())
+def _syntax_errors(change: Change, changed: list[str]) -> Iterator[Finding]:
+    for path in changed:
+        if (
+            path.endswith(".py")
+            and (error := _syntax_error(change.head, path))
+            and not _syntax_error(change.base, path)
+        ):
+            yield Finding(
+                check="tables",
+                rule="invalid",
+                severity="error",
+                headline=f"Python cannot parse {file_names([path])}",
+                detail=f"Line {error.lineno}: {code(error.msg)}. No table could be checked.",
+                paths=[path],
+                locations=[Location(path=path, line=error.lineno or 1)],
+            )
 
 
-def _tables(paths: list[str]) -> str:
-    return file_names(paths) if len(paths) == 1 else counted(len(paths), "table")
+def _syntax_error(tree: Tree, path: str) -> SyntaxError | None:
+    try:
+        ast.parse(tree.text(path) or "")
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError):  # the loader's probe will say so
+        pass
+    return None
 
 
-def _note(rule: str, headline: str, detail: str, paths: list[str]) -> Finding:
-    return Finding(check="tables", rule=rule, severity="note", headline=headline, detail=detail, paths=paths)
+def _is_of_no_family(path: str) -> bool:
+    looks_tuned = "/configs/" in path or "device_name=" in path
+    return (
+        looks_tuned
+        and path.startswith("vllm/")
+        and path.endswith(".json")
+        and not path.startswith(NOT_TABLES)
+        and not family_of(path)
+    )

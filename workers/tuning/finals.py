@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from config_tables.table import Config
 from workers.kernels.comparing import race, try_out
@@ -10,7 +11,7 @@ from workers.kernels.rig import Case, Layer
 from workers.kernels.verdicts import is_no_slower
 from workers.report import TunedRow
 
-RUNOFF_ROUNDS = 3
+FINALISTS, FINALISTS_WITHIN, RUNOFF_ROUNDS = 4, 1.03, 3
 Rows = Mapping[int, Config]
 
 
@@ -28,10 +29,12 @@ class Finals:
         for layer in self.layers:
             layer.start_compiling(cases)
 
-    def runoff(self, batch: int, configs: Sequence[Config]) -> list[Config]:
-        """The fastest first."""
+    def runoff(self, batch: int, ranking: Sequence[tuple[float, Config]]) -> list[Config]:
+        """Those near the search's best, timed side by side, the fastest first. A wrong config is often a fast one."""
+        sound = list(dropwhile(lambda entry: not self._is_sound(self.layers[0], batch, entry[1]), ranking))
+        configs = [config for time, config in sound[:FINALISTS] if time <= sound[0][0] * FINALISTS_WITHIN]
         if len(configs) < 2:
-            return list(configs)
+            return configs
         times = map(statistics.fmean, self.layers[0].time(batch, configs, RUNOFF_ROUNDS))
         return [config for _, config in sorted(zip(times, configs, strict=True), key=lambda pair: pair[0])]
 

@@ -1,16 +1,15 @@
 """Where the search starts: what vLLM does with no table, and what its tables for near shapes hold."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import math
+from collections.abc import Sequence
 
 from config_tables.families import name_of
 from config_tables.families.base import TableName, Workload
 from config_tables.gpus import Device, device_for
 from config_tables.rows import nearest_row, row_faults
-from config_tables.table import Config, TableError
-from workers.report import CannotCheck
-from workers.tables.faults import read_table
+from config_tables.table import Config
 from workers.tables.loader import Loader
+from workers.tables.reading import sound_tables
 
 NEAR_TABLES = 6
 # What another card costs, in doublings of the shape.
@@ -28,22 +27,17 @@ def hints(
     }
     ranked = sorted((_distance(name, wanted, device), path) for path, name in names.items())
     rows = loader.defaults(device, workload, batches)
-    for distance, path in ranked[:NEAR_TABLES]:
-        if distance < float("inf"):
-            rows += _rows(loader, path, batches)
+    near = [path for distance, path in ranked[:NEAR_TABLES] if distance < math.inf]
+    tables = sound_tables(loader.tree, near)
+    for table in (tables[path] for path in near if path in tables and tables[path].rows):
+        rows += [table.rows[nearest_row(table.rows, batch)] for batch in batches]
     return [row for row in rows if not any(row_faults(row))]
 
 
 def _distance(name: TableName, wanted: TableName, device: Device) -> float:
     other = device_for(name.device)
     if other.platform != device.platform:
-        return float("inf")
+        return math.inf
     return wanted.distance(name) + (
         0 if other.key == device.key else SAME_ARCH if other.sm == device.sm else OTHER_ARCH
     )
-
-
-def _rows(loader: Loader, path: str, batches: Sequence[int]) -> Iterator[object]:
-    with suppress(TableError, CannotCheck):
-        if rows := read_table(loader.tree, path).rows:
-            yield from (rows[nearest_row(rows, batch)] for batch in batches)

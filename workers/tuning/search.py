@@ -89,11 +89,10 @@ class Search:
                 self._learn(result, result.times)
                 on_result(result)
 
-    def leaders(self, batch: int, within: float = 1.0) -> list[Config]:
-        """The configs whose time is within this factor of the best, the fastest first."""
-        surrogate = self._surrogates[batch]
-        ranked = sorted((time, index) for index, time in surrogate.times.items() if time < math.inf)
-        return [self._configs[index] for time, index in ranked if time <= surrogate.best_us * within]
+    def ranking(self, batch: int) -> list[tuple[float, Config]]:
+        """The configs that ran at this batch size, with their times, the fastest first."""
+        ranked = sorted((time, index) for index, time in self._surrogates[batch].times.items() if time < math.inf)
+        return [(time, self._configs[index]) for time, index in ranked]
 
     def _next_trial(self) -> Trial | None:
         while self._hints and self.configs_tried < MOST_CONFIGS:

@@ -8,13 +8,13 @@ from itertools import pairwise
 
 from config_tables.families.base import Workload
 from config_tables.rows import nearest_row, row_faults
-from config_tables.table import Config, TableError, format_table
+from config_tables.table import Config, format_table
 from workers.kernels.comparing import sizes_around
 from workers.kernels.sides import Sides, sides_of
 from workers.report import CannotCheck, Checked, Report, Tuning
 from workers.source.probing import ProbeError
 from workers.source.tree import Change
-from workers.tables.faults import read_table
+from workers.tables.reading import sound_tables
 from workers.task import Progress, Task, Workbench
 from workers.tuning.finals import Finals
 from workers.tuning.hints import hints
@@ -26,7 +26,6 @@ from workers.tuning.stopwatch import GpuStopwatch
 from workers.wording import code, counted, file_names, listed
 
 MOST_ROWS = 40
-FINALISTS, FINALISTS_WITHIN = 4, 1.03
 SEARCH_SHARE = 0.7
 """Of the whole time, roughly, for the progress bar."""
 
@@ -121,7 +120,7 @@ class _Tuner:
         finals.prepare(self._head)
         challengers: dict[int, list[Config]] = {}
         for batch in search.batches:
-            challengers[batch] = finals.runoff(batch, search.leaders(batch, FINALISTS_WITHIN)[:FINALISTS])
+            challengers[batch] = finals.runoff(batch, search.ranking(batch))
             for favourite in challengers[batch][:1]:
                 nearby = (size for size in self._around if nearest_row(self._rows, size) == batch)
                 finals.prepare(dict.fromkeys([batch, *nearby], favourite))
@@ -177,14 +176,9 @@ class _Tuner:
         return left
 
     def _read_old_rows(self) -> dict[int, Config]:
-        with suppress(TableError):
-            rows = (
-                read_table(self._sides.change.head, self._path).rows
-                if self._path in self._sides.change.head.paths
-                else {}
-            )
-            return {batch: row for batch, row in rows.items() if not any(row_faults(row, self._name.required_keys))}
-        return {}
+        table = sound_tables(self._sides.change.head, [self._path]).get(self._path)
+        rows = table.rows if table else {}
+        return {batch: row for batch, row in rows.items() if not any(row_faults(row, self._name.required_keys))}
 
     def _head_configs(self, batches: Sequence[int]) -> dict[int, Config]:
         """Empty if the head's table is broken, which a tuned one will mend."""

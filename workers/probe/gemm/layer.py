@@ -7,7 +7,6 @@ from unittest import mock
 from torch import Tensor
 
 from workers.probe.commit import Commit
-from workers.probe.compiled_ops import FP8
 from workers.probe.gemm.loader import LAUNCHERS, Shape
 from workers.probe.layer import Config, Layer, distance, scaled
 from workers.probe.machine import Machine
@@ -20,9 +19,9 @@ class GemmLayer(Layer):
         self._launcher, self._half, self._block = commit.find(*LAUNCHERS), machine.half, shape["block_shape"]
         outputs, inputs, (block_n, block_k) = shape["outputs"], shape["inputs"], self._block
         groups = math.ceil(inputs / block_k)
-        self._tokens = machine.normal(most_tokens, inputs).to(FP8)
+        self._tokens = machine.normal(most_tokens, inputs).to(machine.fp8)
         self._token_scales = machine.scales(most_tokens, groups)
-        self._copies = machine.rotating(machine.normal(outputs, inputs).to(FP8))
+        self._copies = machine.rotating(machine.normal(outputs, inputs).to(machine.fp8))
         self._scales = machine.scales(math.ceil(outputs / block_n), groups) * inputs**-0.5
 
     def variants(self, batch: int) -> int:

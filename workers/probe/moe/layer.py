@@ -101,7 +101,8 @@ class MoeLayer(Layer):
 
     def _draw_routing(self, variant: int) -> tuple[Tensor, Tensor]:
         scores = self._machine.normal(len(self._tokens), self._shape["global_experts"], seed=variant)
-        if variant == 0:  # under expert parallelism, even a batch of one must give the check some work
+        # Under expert parallelism, even a batch of one must give the check some work.
+        if variant == 0 and self._machine.has_values:
             scores[0, 0] = scores[0].max() + 0.1
         best, chosen = scores.topk(self._shape["top_k"])
         return best.softmax(-1), chosen.int()

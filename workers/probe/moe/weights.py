@@ -5,23 +5,22 @@ import math
 import torch
 from torch import Tensor
 
-from workers.probe.compiled_ops import FP8
 from workers.probe.layer import scaled
 from workers.probe.machine import Machine
 from workers.probe.moe.loader import Shape
 
 INT4_ZERO = 8
-# A stored value's type and spread.
-STORAGE = {"fp8": (FP8, 1.0), "int8": (torch.int8, 32.0), "int4": (torch.uint8, 2.5)}
 
 
 class Weights:
     def __init__(self, machine: Machine, shape: Shape, size: tuple[int, int, int]) -> None:
-        self._machine, self._precision = machine, shape["precision"]
+        self._precision = shape["precision"]
         experts, outputs, inputs = size[0], size[1], size[2] * (2 if self._precision == "int4" else 1)
-        dtype, spread = STORAGE.get(self._precision.partition("-")[0], (machine.half, inputs**-0.5))
+        stored_as = {"fp8": (machine.fp8, 1.0), "int8": (torch.int8, 32.0), "int4": (torch.uint8, 2.5)}
+        dtype, spread = stored_as.get(self._precision.partition("-")[0], (machine.half, inputs**-0.5))
         self.values = torch.empty(size, dtype=dtype, device=machine.device)
-        for expert in self.values:  # one at a time, since the whole may not fit in float32
+        # One at a time, since the whole may not fit in float32.
+        for expert in self.values if machine.has_values else ():
             expert.copy_(self._stored(machine.normal(outputs, inputs) * spread))
 
         block_n, block_k = shape["block_shape"] or (1, inputs)

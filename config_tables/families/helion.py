@@ -1,0 +1,68 @@
+"""Configs for kernels written in Helion: a folder for each kernel, and in it a file for each kind of card."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any, ClassVar, Literal, Self
+
+from config_tables.families.base import CannotRun, TableName, Workload
+from config_tables.models import Model
+from config_tables.rows import RowFault
+
+PACKAGE = "vllm/kernels/helion"
+
+
+class HelionName(TableName):
+    FOLDER: ClassVar[str] = f"{PACKAGE}/configs"
+    CODE: ClassVar[tuple[str, ...]] = (f"{PACKAGE}/",)
+    LOADERS: ClassVar[tuple[str, ...]] = (
+        f"{PACKAGE}/config_manager.py",
+        f"{PACKAGE}/utils.py",
+        f"{PACKAGE}/case_key.py",
+    )
+    FORM: ClassVar[str] = "KERNEL/PLATFORM.json"
+
+    family: Literal["helion"] = "helion"
+    dtype: None = None
+    kernel: str
+
+    @classmethod
+    def claims(cls, path: str) -> bool:
+        return super().claims(path) and str(PurePosixPath(path).parent) != cls.FOLDER
+
+    @classmethod
+    def parse(cls, path: str) -> Self | None:
+        file = PurePosixPath(path)
+        return cls(kernel=file.parent.name, device=file.name.partition(".")[0]) if cls.claims(path) else None
+
+    @staticmethod
+    def _from(fields: dict[str, Any]) -> dict[str, Any]:
+        return fields
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return 1, 1
+
+    @property
+    def kind(self) -> object:
+        return self.kernel
+
+    @property
+    def required_keys(self) -> tuple[str, ...]:
+        return ()
+
+    def workloads(self, named: Sequence[Model]) -> Sequence[Workload]:
+        raise CannotRun("Helion's configs are neither compiled nor run.")
+
+    def __str__(self) -> str:
+        return self.kernel
+
+
+def entry_faults(entry: Any) -> Iterator[RowFault]:
+    """What Helion makes of a config depends on its kernel, so these are doubts. The loader judges an entry's form."""
+    config = entry.get("config") if isinstance(entry, dict) else None
+    if not isinstance(config, dict):
+        return
+    for key in ("block_sizes", "num_warps"):
+        sizes = value if isinstance(value := config.get(key, 1), list) else [value]
+        if not all(type(size) is int and size > 0 and size.bit_count() == 1 for size in sizes):
+            yield RowFault(key, f"`{key}` holds something that is no power of two", certain=False)

@@ -1,0 +1,1 @@
+"""Will each row launch? Asked of the compiler, for a GPU that need not be there."""

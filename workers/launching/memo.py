@@ -1,0 +1,35 @@
+"""Answers that took a compiler to find, kept by the content that they depend on."""
+
+import hashlib
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+
+from workers.cache import cache_folder
+
+
+class Memo:
+    def __init__(self, *scope: object) -> None:
+        self._scope, self._file = repr(scope), cache_folder("rows") / "memo.sqlite"
+
+    def get(self, keys: list[str]) -> dict[str, str]:
+        with closing(self._open()) as store:
+            found = {
+                key: store.execute("SELECT value FROM memo WHERE key = ?", [self._hashed(key)]).fetchone()
+                for key in keys
+            }
+        return {key: row[0] for key, row in found.items() if row}
+
+    def put(self, values: Mapping[str, str]) -> None:
+        with closing(self._open()) as store, store:
+            store.executemany(
+                "REPLACE INTO memo VALUES (?, ?)", [(self._hashed(key), value) for key, value in values.items()]
+            )
+
+    def _open(self) -> sqlite3.Connection:
+        store = sqlite3.connect(self._file, timeout=60)
+        store.execute("CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, value TEXT) WITHOUT ROWID")
+        return store
+
+    def _hashed(self, key: str) -> bytes:
+        return hashlib.sha256(f"{self._scope} {key}".encode()).digest()

@@ -1,0 +1,1 @@
+"""Configs of the kernels written in Helion."""
