@@ -12,7 +12,7 @@ demo: $(VENV)/.$(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),kernels,core)
 	$(BIN)/kernelwatch demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -10,9 +10,9 @@ from workers.task import Workbench
 
 @pytest.fixture(autouse=True, scope="session")
 def _private_environment(tmp_path_factory):
-    """Only releases are shared with the user's own kernelwatch, and nothing reaches the real GitHub."""
+    """Only releases and Tritons are shared with the user's own kernelwatch, and nothing reaches the real GitHub."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("CLONES", "TRITON", "TUNING", "DATA"):
+        for name in ("CLONES", "TRITON", "TUNING", "ROWS", "DATA"):
             patch.setenv(f"KERNELWATCH_{name}", str(tmp_path_factory.mktemp(name.lower())))
         patch.setenv("KERNELWATCH_GITHUB_API", "http://127.0.0.1:9")
         patch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
@@ -59,5 +59,11 @@ def small_vllm():
     """0.9.1 with only what the checks read, so that hosting and cloning it is quick."""
     tree = release("0.9.1")
     needed = ("CMakeLists", "cmake/", "docker/Dockerfile", ".buildkite/release", "vllm/envs", "vllm/utils")
-    needed += ("vllm/_custom_ops", "vllm/platforms/", "vllm/triton_utils/", "vllm/model_executor/layers/fused_moe/")
+    needed += (
+        "vllm/model_executor/layers/quantization/utils/",
+        "vllm/_custom_ops",
+        "vllm/platforms/",
+        "vllm/triton_utils/",
+        "vllm/model_executor/layers/fused_moe/",
+    )
     return Edited(tree, {path: None for path in tree.paths if not path.startswith(needed) or path.endswith(".json")})

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -60,12 +62,19 @@ def replaced(version, path, old, new):
     return {path: text.replace(old, new)}
 
 
-def table(rows=(1, 64, 1024), **changes):
+def table(rows=(4, 64, 1024), **changes):
     return json.dumps({str(batch): ROW | changes for batch in rows}, indent=4) + "\n"
 
 
 def table_path(name="E=160,N=192,device_name=NVIDIA_GB300,dtype=fp8_w8a8.json"):
     return f"{moe.MoeName.FOLDER}/{name}"
+
+
+def kernelwatch(*words, **environment):
+    command = [sys.executable, "-m", "bot", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=900)
+    assert "Traceback" not in done.stderr
+    return done
 
 
 def needs(tool, missing_because):

@@ -1,20 +1,10 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from bot.demo.stories import narrow_the_moe_archs
-from tests.support import table, table_path
-
-
-def kernelwatch(*words, **environment):
-    command = [sys.executable, "-m", "bot", *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=900)
-    assert "Traceback" not in done.stderr
-    return done
+from tests.support import kernelwatch, table, table_path
 
 
 @pytest.fixture
@@ -38,7 +28,9 @@ def test_review_prints_one_json_object_and_progress_elsewhere(vllm):
         0
     ].items()
     assert "moe_data.cu" in report["findings"][0]["message"]
-    assert report["not_checked"] == [{"check": "benchmark", "reason": "This machine has no GB300 to time tables on."}]
+    assert report["not_checked"] == [
+        {"check": "benchmark", "reason": "The tables for GB300 need a card that this machine lacks."}
+    ]
     assert "Running CMake" in done.stderr
 
 
@@ -51,7 +43,7 @@ def test_review_of_a_url_gives_the_comments_report(hub, vllm, bot, sandbox):
     pull = hub.open_pull(vllm, "Narrow it", narrow_the_moe_archs(lambda _: None).files)
     bot.settle()
     printed = kernelwatch("review", f"{hub.url_of(pull)}/files").stdout
-    for line in pull.bot_comments[0].body.split("<details>")[0].splitlines()[1:]:
+    for line in pull.bot_comments[0].body.split("<details>")[0].split("If what is marked")[0].splitlines()[1:]:
         assert line.replace("**", "").replace("`", "").replace("\\", "") in printed
     assert "GitHub answered 404" in kernelwatch("review", f"{hub.url_of(pull)}9").stderr
 
@@ -89,6 +81,26 @@ def test_tune_says_what_it_lacks(tmp_path, words, answer):
     assert (done.returncode, answer in done.stderr) == (2, True)
 
 
+def test_audit_groups_a_trees_faults_by_cause():
+    done = kernelwatch("audit", "vllm==0.35.0", "--only", "tables", "--json")
+    dead = [finding for finding in json.loads(done.stdout)["findings"] if finding["rule"] == "unreachable"]
+    assert (done.returncode, sum(len(finding["paths"]) for finding in dead), len(dead) < 10) == (1, 77, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "answer"),
+    [
+        ({"KERNELWATCH_WEBHOOK_SECRET": " "}, "it is blank"),
+        ({"KERNELWATCH_GITHUB_API": "127.0.0.1/api"}, "must look like https://"),
+        ({"KERNELWATCH_PRIVATE_KEY_FILE": __file__}, "no whole PEM"),
+        ({"REDIS_URL": "redis://127.0.0.1:abc"}, "must look like redis://"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_named(hub, settings, answer):
+    done = kernelwatch("serve", "--no-sandbox", **settings)
+    assert (done.returncode, answer in done.stderr) == (2, True)
+
+
 def test_archs_for_a_build_of_ones_own():
     done = kernelwatch("archs", "vllm==0.9.1", "--archs", "8.9;9.0", "--cuda", "12.8", "--json")
     [build] = json.loads(done.stdout)["builds"]
@@ -96,14 +108,18 @@ def test_archs_for_a_build_of_ones_own():
     assert "H100" in kernelwatch("archs", "vllm==0.9.1").stdout
 
 
+@pytest.mark.xdist_group("the demo's rows are compiled once")
 @pytest.mark.parametrize("machine", ["as it is", "bare"])
 def test_the_demo_runs_the_whole_service(bare_path, machine):
-    done = kernelwatch("demo", CUDA_VISIBLE_DEVICES="", **({"PATH": bare_path} if machine == "bare" else {}))
+    done = kernelwatch(
+        "demo", CUDA_VISIBLE_DEVICES="", PIP_NO_INDEX="1", **({"PATH": bare_path} if machine == "bare" else {})
+    )
     assert done.returncode == 0
     for words in (
         "**B200 loses `grouped_mm_c3x.cu` and `moe_data.cu`.** In the CUDA 12.8 wheel",
         "**H100 and H200 gain `grouped_mm_c3x.cu` and `moe_data.cu`.**",
         "**B300 will load 3 new or changed tables.** Shaped for GLM-4.6 at TP=8, TP=4 and TP=2.",
+        "Every new row compiles for B300, and fits.",
         "No B300 runner is online.",
         "This commit's loader opens `E=160,N=192,device_name=NVIDIA_B300_SXM6_AC,dtype=fp8_w8a8.json`.",
     ):

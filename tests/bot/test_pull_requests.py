@@ -62,7 +62,7 @@ def test_a_check_goes_from_queued_through_in_progress_to_done(hub, vllm, bot):
     bot.roster.announce(GPU_QUEUE, "runner", 60)
     pull = hub.open_pull(vllm, "Table", {TABLE: table()}, "For zai-org/GLM-4.6-FP8")
     bot.settle()
-    assert "⏳ Queued: benchmark on GB300." in comment_on(pull)
+    assert "⏳ Queued: timing on GB300." in comment_on(pull)
     lease = bot.jobs.claim(GPU_QUEUE)
     assert [model.name for model in lease.job.task.models] == ["GLM-4.6"]
     bot.schedule()

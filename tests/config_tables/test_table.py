@@ -17,7 +17,7 @@ CLEAN = table()
 )
 def test_line_ends_and_indentation_change_nothing(saved):
     parsed = parse_table(saved.encode())
-    assert parsed.rows == {1: ROW, 64: ROW, 1024: ROW}
+    assert parsed.rows == {4: ROW, 64: ROW, 1024: ROW}
     assert (parsed.line_of(64), parsed.line_of(64, "num_warps")) == (10, 15)
 
 
@@ -69,7 +69,7 @@ def test_names_are_read_for_what_they_mean():
         (ROW | {"BLOCK_SIZE_M": "16"}, "not a whole number", True),
         (ROW | {"BLOCK_SIZE_N": 48}, "no power of two", True),
         (ROW | {"num_warps": 0}, "no power of two", True),
-        (ROW | {"GROUP_SIZE_M": 0}, "out of range", False),
+        (ROW | {"GROUP_SIZE_M": 0}, "out of range", True),
         (ROW | {"extern_libs": {"a": "/b"}}, "no launch argument", False),
         (ROW | {"grf_mode": "../x"}, "no word", False),
         ({}, "`num_warps` is missing", True),

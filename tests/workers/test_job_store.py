@@ -14,7 +14,7 @@ COMMITS = Commits(clone_url="http://127.0.0.1:9/vllm.git", base="a" * 40, head="
 
 
 def job(name, device=None, priority=0):
-    return Job(id=name, owner="pull", commits=COMMITS, task=Task(work="tables", device=device), priority=priority)
+    return Job(id=name, owner="pull", commits=COMMITS, task=Task(work="benchmark", device=device), priority=priority)
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def test_an_unsure_row_gets_more_rounds():
         seeds = iter(range(100))
 
         def time(self, batch, configs, count):
-            return rounds(1.03, 0.015, count, next(self.seeds))
+            return rounds(1.03, 0.015, count, next(self.seeds))[::-1]
 
     row = time_pair(NoisyRig(), Pair(1, {"a": 1}, {"a": 2}), rows=35)
     assert row.verdict == "slower"

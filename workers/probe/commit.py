@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, Self
 
-from workers.probe.drivers import PLATFORMS, Device, always, libraries
+from workers.probe.drivers import PLATFORMS, Device, always, libraries, torch_answers
 from workers.probe.lazy import NOT_SUPPLIED, LazyImporter
 
 
@@ -82,7 +82,7 @@ class Commit:
         return self.find(*PLATFORMS[self.device["platform"]]).get_device_name(0)
 
 
-def stand_in_for_torch(device_name: Callable[[], str]) -> None:
+def stand_in_for_torch(device: Device) -> None:
     """Choosing a table takes only the names of torch's dtypes, and importing torch takes seconds."""
 
     def dtype(name: str) -> str:
@@ -91,7 +91,7 @@ def stand_in_for_torch(device_name: Callable[[], str]) -> None:
         return {"float": "float32", "half": "float16"}.get(name, name)
 
     torch = ModuleType("torch")
-    cards = SimpleNamespace(get_device_name=lambda *_: device_name())
+    cards = SimpleNamespace(**torch_answers(device))
     vars(torch).update(__getattr__=dtype, cuda=cards, xpu=cards)
     sys.modules["torch"] = torch
 

@@ -38,5 +38,11 @@ def libraries(device: Device) -> dict[str, object]:
     }
 
 
+def torch_answers(device: Device) -> dict[str, object]:
+    """For `torch.cuda`."""
+    properties = SimpleNamespace(name=device["name"], gcnArchName=device["gfx"] or "")
+    return {"get_device_name": always(device["name"]), "get_device_properties": always(properties)}
+
+
 def always(answer: object) -> Callable[..., object]:
     return lambda *_, **__: answer

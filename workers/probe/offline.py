@@ -9,7 +9,7 @@ from torch import Tensor
 from triton.backends.compiler import GPUTarget
 
 from workers.probe import compiled_ops
-from workers.probe.drivers import Device
+from workers.probe.drivers import Device, torch_answers
 from workers.probe.machine import Machine
 
 
@@ -26,6 +26,7 @@ class AbsentMachine(Machine):
     def __init__(self, device: Device) -> None:
         self.device, self.half = torch.device("meta"), torch.bfloat16
         self.fp8 = torch.float8_e4m3fnuz if (device["gfx"] or "").startswith("gfx94") else torch.float8_e4m3fn
+        vars(torch.cuda).update(torch_answers(device))
         triton.runtime.driver.set_active(_Driver(device))
 
     def normal(self, *size: int, seed: int | None = None) -> Tensor:

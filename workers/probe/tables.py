@@ -23,11 +23,11 @@ class Questions:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._commit: Commit | None = None
-        stand_in_for_torch(lambda: self._commit.device["name"] if self._commit else "")
 
     def about_device(self, question: Callable[..., object]) -> Callable[..., object]:
         def answer(device: Device, **arguments: Any) -> object:
             if self._commit is None or self._commit.device != device:
+                stand_in_for_torch(device)
                 self._commit = Commit(self._root, device)
             return question(self._commit, **arguments)
 

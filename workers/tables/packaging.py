@@ -33,9 +33,13 @@ def left_out(tree: Tree) -> list[str] | None:
     if (patterns := _package_data(tree)) is None:
         return None
     packaged = re.compile("|".join(map(_as_regex, patterns)))
-    return sorted(
-        path for path in tree.paths if family_of(path) and path.endswith(".json") and not packaged.fullmatch(path)
-    )
+    return sorted(path for path in tree.paths if _is_in_its_folder(path) and not packaged.fullmatch(path))
+
+
+def _is_in_its_folder(path: str) -> bool:
+    """Any other is dead already."""
+    family = family_of(path)
+    return family is not None and family.claims(path) and path.endswith(".json")
 
 
 def _package_data(tree: Tree) -> list[str] | None:
