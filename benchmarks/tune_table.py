@@ -2,8 +2,8 @@
 
 vLLM's `benchmark_moe.py --tune` takes 1,920 configs through 18 batch sizes, compiling on one core and calling the
 layer 251 times at each point. The baseline does that to a random sample of those configs, on the same kernel, and
-scales it up. It leaves out the weights that vLLM draws anew at each point and every op around the two GEMMs, and it
-counts half the compiling for a config that does not fit, so it errs in vLLM's favour.
+scales it up. It errs in vLLM's favour: it takes as free the configs that plainly cannot fit or that the launcher
+clamps to another, the weights that vLLM draws anew at each point, and every op around the two GEMMs.
 """
 
 import argparse
@@ -17,10 +17,10 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from config_tables.checkpoints import checkpoint_named
-from config_tables.space import GEMM_AXES, Space
 from config_tables.wishes import Wish, workloads_for
 from workers.kernels.rig import rig_for
 from workers.source.cards import local_cards
@@ -29,7 +29,7 @@ from workers.source.releases import release
 from workers.source.sandbox import Sandbox, why_unavailable
 
 LAYERS = ("GLM-4.6:8:fp8", "Qwen3-30B-A3B:2:bf16", "DeepSeek-V3:8:fp8-block")
-VLLM_GRID = list(Space({**GEMM_AXES, "GROUP_SIZE_M": (1, 16, 32, 64)}).configs(0))
+VLLM_GROUPS = (1, 16, 32, 64)
 CALLS_A_POINT = 251
 
 
@@ -53,7 +53,7 @@ def tune(version, layer, out):
 
 
 def exhaustive_costs(version, layer, sample, core):
-    """The seconds that each sampled config would cost vLLM's tuner."""
+    """The seconds that vLLM's tuner would take, as each sampled config suggests."""
     os.sched_setaffinity(0, {core})
     model, tp, dtype = layer.split(":")
     [workload] = workloads_for(Wish(checkpoint_named(model), tp=(int(tp),), precision=dtype))
@@ -62,9 +62,11 @@ def exhaustive_costs(version, layer, sample, core):
         tree = release(version)
         with rig_for(python_of(tree), local_cards()[0], Sandbox(isolated=why_unavailable() is None)) as rig:
             loaded = rig.layer(workload, max(workload.usual_batches))
-            _cost(loaded, VLLM_GRID[0], [1])  # start-up is not scaled
-            chosen = random.Random(0).sample(VLLM_GRID, sample)
-            return [_cost(loaded, config, workload.usual_batches) for config in chosen]
+            space = replace(workload.space, axes={**workload.space.axes, "GROUP_SIZE_M": VLLM_GROUPS})
+            grid = list(space.configs(loaded.shared_bytes))
+            _cost(loaded, grid[0], [1])  # start-up is not scaled
+            chosen = random.Random(0).sample(grid, sample)
+            return [len(grid) * _cost(loaded, config, workload.usual_batches) for config in chosen]
 
 
 def _cost(layer, config, batches):
@@ -97,8 +99,8 @@ def main():
             for number, layer in enumerate(args.layers)
         ]
         for layer, seconds, costs in zip(args.layers, ours, (each.result() for each in baselines), strict=True):
-            total = len(VLLM_GRID) * statistics.fmean(costs)
-            error = len(VLLM_GRID) * statistics.stdev(costs) / math.sqrt(len(costs))
+            total = statistics.fmean(costs)
+            error = statistics.stdev(costs) / math.sqrt(len(costs))
             print(f"{layer}: baseline {total / 60:.0f} ± {error / 60:.0f} min, {total / seconds:.0f}×")
 
 

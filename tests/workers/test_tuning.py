@@ -13,6 +13,8 @@ from config_tables.space import Space
 from tests.support import FUSED_MOE, INTERPRETER, ROW, TINY, Edited, change, replaced, table, table_path
 from workers.kernels.rig import Layer
 from workers.review import run_task
+from workers.source.releases import release
+from workers.source.tree import Change
 from workers.tables.loader import loader_of
 from workers.task import Task, Workbench
 from workers.tuning.patch import patch
@@ -76,11 +78,11 @@ def rows_of(tuning):
     ],
 )
 def test_vllms_own_loader_opens_the_file_that_was_written(tune, any_sandbox, version, workload, options, stamped):
-    unchanged = change(version, {})
-    tuning = tune(unchanged, workload, **options)
+    tree = release(version)
+    tuning = tune(Change(tree, tree), workload, **options)
     assert tuning.is_better
     assert ("triton_version" in tuning.text) == stamped
-    with loader_of(Edited(unchanged.base, {tuning.path: tuning.text}), any_sandbox) as loader:
+    with loader_of(Edited(tree, {tuning.path: tuning.text}), any_sandbox) as loader:
         launched = loader.resolve(INTERPRETER.device, workload, [row.batch for row in tuning.rows])
     assert launched == [row.config for row in tuning.rows]
     assert all(row.over_base.verdict == "faster" for row in tuning.rows)

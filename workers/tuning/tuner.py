@@ -144,18 +144,17 @@ class _Tuner:
 
     def _guard_sizes_around(self, table: dict[int, Config]) -> None:
         """A size with no row gets the nearest. Where that is slower than the base, it gets a row of its own."""
-        inherited = {size: table[nearest_row(sorted(table), size)] for size in self._around}
-        self._finals.prepare(inherited)
+        neighbours = {size: sorted(sorted(table), key=lambda row: abs(row - size))[:2] for size in self._around}
+        self._finals.prepare({size: table[rows[0]] for size, rows in neighbours.items()})
         added = []
         for done, size in enumerate(self._around, len(self._rows)):
             self._report_finals(f"Checking batch {size}, which has no row", done)
-            if not self._finals.holds_up(size, inherited[size]):
-                table[size] = self._base[size]
+            nearest, next_nearest = (table[row] for row in (neighbours[size][0], neighbours[size][-1]))
+            if not self._finals.holds_up(size, nearest):
+                table[size] = next_nearest if self._finals.holds_up(size, next_nearest) else self._base[size]
                 added.append(size)
         if added:
-            self._remarks.append(
-                f"Batch {listed(added, 10)} got rows with the base's config: the nearest row was not as fast."
-            )
+            self._remarks.append(f"A row was added for batch {listed(added, 10)}, where the nearest did not hold up.")
 
     def _report_finals(self, step: str, done: int) -> None:
         self._progress(step, SEARCH_SHARE + (1 - SEARCH_SHARE) * done / len(self._rows + self._around))

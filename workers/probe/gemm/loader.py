@@ -6,7 +6,6 @@ import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, Self, TypedDict
-from unittest import mock
 
 from workers.probe.commit import Commit
 from workers.probe.observing import observe
@@ -46,10 +45,10 @@ def resolve(commit: Commit, shape: Shape, batches: list[int]) -> list[dict[str, 
     weight, weight_scales = _Outline((outputs, inputs)), _Outline((_cdiv(outputs, block_n), _cdiv(inputs, block_k)))
     kernel, module = _Kernel(), sys.modules[launcher.__module__]
     stand_ins = {name: kernel for name in launcher.__code__.co_names if name.startswith("_w8a8")}
-    with mock.patch.dict(vars(module), stand_ins, triton=SimpleNamespace(cdiv=_cdiv)):
-        for batch in batches:
-            tokens, token_scales = _Outline((batch, inputs)), _Outline((batch, _cdiv(inputs, block_k)))
-            launcher(tokens, weight, token_scales, weight_scales, [block_n, block_k])
+    vars(module).update(stand_ins, triton=SimpleNamespace(cdiv=_cdiv))  # for good: this probe launches nothing
+    for batch in batches:
+        tokens, token_scales = _Outline((batch, inputs)), _Outline((batch, _cdiv(inputs, block_k)))
+        launcher(tokens, weight, token_scales, weight_scales, [block_n, block_k])
     return kernel.configs
 
 
