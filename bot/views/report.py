@@ -12,6 +12,8 @@ from workers.wording import code, counted, listed, printable
 
 ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
 GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable", "compiled")
+ASIDES = ("copy", "file-mode", "spills", "triton-version")
+"""Worth knowing, but not worth a place on a phone's first screen."""
 MOST_COVERAGE_ROWS, MOST_FILES = 100, 100
 
 
@@ -40,12 +42,14 @@ def whole(report: Report, command: str, branch: str = "") -> list[Block]:
 def findings(report: Report) -> Iterator[Block]:
     if report.conflict:
         yield Paragraph("The two sides conflict, so what the target gained since they parted is left out.", icon="ℹ️")
-    yield from map(_finding, report.findings)
+    yield from (_finding(finding) for finding in report.findings if finding.rule not in ASIDES)
     for entry in report.not_checked:
         yield Paragraph(entry.reason, lead=f"Not checked: {entry.check}.", icon="⚪")
 
 
 def evidence(report: Report, command: str) -> Iterator[Block]:
+    if asides := [finding for finding in report.findings if finding.rule in ASIDES]:
+        yield Fold(f"Notes: {listed(dict.fromkeys(finding.rule for finding in asides))}", list(map(_finding, asides)))
     for finding in report.findings:
         if finding.check == "tables" and finding.severity != "note" and len(finding.paths) > 1:
             yield _files(finding)

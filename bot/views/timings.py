@@ -12,9 +12,10 @@ from workers.wording import code
 def timings(comparison: Comparison, command: str) -> Fold:
     tally = Counter(row.verdict for row in comparison.rows)
     counts = ", ".join(f"{tally[word]} {word}" for word in ("slower", "faster", "same", "unsure") if tally[word])
+    what = ", ".join(filter(None, [comparison.model, comparison.workload]))
     sides = f"Before: {comparison.base_uses}. After: {comparison.head_uses}."
     return Fold(
-        f"Times for {comparison.title} ({comparison.workload}): {counts}",
+        f"Times for {comparison.title} ({what}): {counts}",
         [
             Paragraph(f"{layer(comparison)} {sides} {comparison.backend}"),
             Table(

@@ -44,6 +44,7 @@ class Sandbox:
         with tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch:
             home = "/tmp" if self.isolated else scratch
             environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": home, "TMPDIR": home}
+            environment["USER"] = "kernelwatch"  # torch asks, and there is no /etc/passwd
             wrapper = _bubblewrap(access) if self.isolated else []
             with Child([*wrapper, *words], {**environment, **access.environment}, Path(scratch)) as child:
                 yield child

@@ -17,9 +17,9 @@ def provenance_faults(tree: Tree, tables: Mapping[str, Table]) -> Iterator[tuple
     pinned = pinned_triton(tree)
     for path, table in tables.items():
         if pinned and (stamp := table.entries.get("triton_version", pinned)) != pinned:
-            cause = f"This commit pins Triton {pinned}, whose best configs may differ."
+            cause = f"This commit pins {pinned}, whose best configs may differ."
             lines, particulars = (table.line_of("triton_version"),), f"It says {code(stamp, 40)}."
-            yield path, Fault("triton-version", "note", "Another Triton tuned {}", cause, lines, particulars)
+            yield path, Fault("triton-version", "note", "Another version of Triton tuned {}", cause, lines, particulars)
         if tree.is_executable(path):
             yield path, Fault("file-mode", "note", "The executable bit is set on {}", "Clear it with `chmod -x`.")
     yield from _copies(tree, tables)
