@@ -48,7 +48,7 @@ def main():
     install(pinned_triton(story.base), quietly)  # a download is not what is timed
     timed("baseline, start-up alone", "--version")
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["KERNELWATCH_ROWS"] = folder
+        os.environ["KERNELWATCH_MEMO"] = folder
         repository = HostedRepository("vllm", Path(folder, "vllm"))
         repository.seed(story.base)
         repository.write("refs/heads/main", story.files)

@@ -97,6 +97,11 @@ def known_sms() -> list[int]:
     return sorted({gpu.sm for gpu in all_gpus() if gpu.sm})
 
 
-def typical_names(sms: Iterable[int]) -> list[str]:
-    wanted = set(sms)
-    return [gpu.name for gpu in all_gpus() if gpu.typical and gpu.sm in wanted]
+def typical_names(targets: Iterable[int | str]) -> list[str]:
+    """For compute capabilities and gfx names. One that no GPU here has stands for itself."""
+    wanted = set(targets)
+    known = [gpu for gpu in all_gpus() if gpu.typical and (gpu.sm or gpu.gfx) in wanted]
+    rest = wanted - {gpu.sm or gpu.gfx for gpu in known}
+    return [gpu.name for gpu in known] + sorted(
+        f"sm_{target}" if isinstance(target, int) else target for target in rest
+    )

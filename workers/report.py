@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, computed_field
 
-from config_tables.cuda import Images
+from config_tables.cuda import Images, Target
 from config_tables.table import Config
 
 Check = Literal["tables", "archs", "benchmark"]
@@ -69,9 +69,10 @@ class CoverageChange(BaseModel):
     path: str
     before: Images
     after: Images
-    gained: list[int]
-    lost: list[int]
-    ptx_only: list[int]
+    gained: list[Target]
+    made_native: list[Target]
+    lost: list[Target]
+    ptx_only: list[Target]
 
 
 class Estimate(BaseModel):

@@ -11,18 +11,24 @@ from workers.report import Topic
 from workers.source.cards import Card
 from workers.source.sandbox import Sandbox
 
+ONE_GPU = "build for one GPU"
+
 
 class Build(Frozen):
     """One way to compile vLLM."""
 
     archs: str
-    cuda: Toolkit
+    cuda: Toolkit | None
+    """None for ROCm, whose archs are gfx names between semicolons."""
     product: str = "build"
     arm: bool = False
+    only_for: int | None = None
+    """The compute capability of the one GPU that someone builds it for."""
 
     @property
     def name(self) -> str:
-        return f"CUDA {self.cuda} {'Arm ' if self.arm else ''}{self.product}"
+        toolkit = f"CUDA {self.cuda}" if self.cuda else "ROCm"
+        return f"{toolkit} {'Arm ' if self.arm else ''}{self.product}"
 
     @property
     def recipe(self) -> "Build":

@@ -1,5 +1,6 @@
 """Small helpers for the sentences in reports."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -22,7 +23,14 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 
 
 def file_names(paths: Iterable[str], most: int = 3) -> str:
-    return listed((code(PurePosixPath(path).name) for path in paths), most)
+    return listed(map(code, short_paths(paths).values()), most)
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Each file's name, with its folder where another has the same name."""
+    files = {path: PurePosixPath(path) for path in paths}
+    uses = Counter(file.name for file in files.values())
+    return {path: "/".join(file.parts[-2 if uses[file.name] > 1 else -1 :]) for path, file in files.items()}
 
 
 def counted(count: int, noun: str) -> str:

@@ -25,7 +25,8 @@ def archs(
     with common.showing_progress() as progress:
         source = open_tree(tree, repo, progress)
         with project_of(source, sandbox) as project:
-            builds = {each: project.sources(each) for each in ([build] if build else release_builds(source))}
+            started = {each: project.start(each) for each in ([build] if build else release_builds(source))}
+            builds = {each: configuration.result().sources for each, configuration in started.items()}
     if not as_json:
         show(common.stdout, matrix(builds))
         return
@@ -33,7 +34,7 @@ def archs(
         {
             "name": each.name,
             "archs": each.archs,
-            "cuda": str(each.cuda),
+            "cuda": each.cuda and str(each.cuda),
             "sources": {path: images.model_dump() for path, images in sources.items()},
         }
         for each, sources in builds.items()

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from bot.views.document import Block, Fold, Paragraph, Table
 from config_tables.cuda import Support
 from config_tables.gpus import typical_names
-from workers.archs.configuring import Sources
-from workers.archs.coverage import targeted_sms
+from workers.archs.configuration import Sources
+from workers.archs.coverage import targets_of
 from workers.task import Build
 from workers.wording import code, file_names, listed
 
@@ -24,7 +24,7 @@ def matrix(builds: Mapping[Build, Sources]) -> Iterator[Block]:
 
 
 def _build(title: str, build: Build, sources: Sources) -> Fold:
-    sms = targeted_sms(build)
+    sms = targets_of(build)
     alike = defaultdict(list)
     for path, images in sources.items():
         alike[tuple(images.support(sm, build.cuda) for sm in sms)].append(path)

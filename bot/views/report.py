@@ -8,7 +8,7 @@ from bot.views.document import Block, Code, Fold, Paragraph, Table
 from bot.views.timings import timings
 from config_tables.gpus import typical_names
 from workers.report import CoverageChange, Finding, Report
-from workers.wording import code, counted, listed, printable
+from workers.wording import code, counted, listed, printable, short_paths
 
 ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
 GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable", "compiled")
@@ -74,12 +74,18 @@ def _files(finding: Finding) -> Fold:
 
 
 def _coverage(changes: Sequence[CoverageChange]) -> Fold:
-    by_build = defaultdict(list)
+    by_build, names = defaultdict(list), short_paths(change.path for change in changes)
     for change in changes[:MOST_COVERAGE_ROWS]:
-        effects = {"gained by": change.gained, "lost by": change.lost, "only PTX for": change.ptx_only}
+        effects = {
+            "gained by": change.gained,
+            "native for": change.made_native,
+            "lost by": change.lost,
+            "only PTX for": change.ptx_only,
+        }
         effect = "; ".join(f"{word} {listed(typical_names(sms), most=20)}" for word, sms in effects.items() if sms)
-        name = code(PurePosixPath(change.path).name)
-        by_build[change.build].append([name, f"{code(change.before)} → {code(change.after)}", effect])
+        by_build[change.build].append(
+            [code(names[change.path]), f"{code(change.before)} → {code(change.after)}", effect]
+        )
     blocks: list[Paragraph | Table] = [Table([build, "Targets", "GPUs"], rows) for build, rows in by_build.items()]
     if rest := changes[MOST_COVERAGE_ROWS:]:
         blocks.append(Paragraph(f"The command below, with `--json`, lists {len(rest)} more."))

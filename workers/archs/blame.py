@@ -21,8 +21,10 @@ class Blame:
             if not lines[index].lstrip().startswith("#")
         ]
 
-    def of(self, source: str) -> list[Location]:
-        """The edit nearest to where the source is listed, if one is about archs. A pointer, not a proof."""
+    def of(self, source: str, decided_at: Location | None = None) -> list[Location]:
+        """Without the line that decides, the edit nearest to where the source is listed: a pointer, not a proof."""
+        if decided_at:
+            return [decided_at]
         name = PurePosixPath(source).name
         mentions = {path: [n for n, line in enumerate(lines, 1) if name in line] for path, lines in self._lines.items()}
 

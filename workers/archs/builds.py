@@ -10,12 +10,14 @@ import yaml
 
 from config_tables.catalogue import SAFE_LOADER
 from config_tables.cuda import Toolkit, gencode_flags
+from config_tables.gpus import known_sms
 from workers.report import CannotCheck
 from workers.source.tree import Tree
-from workers.task import Build
+from workers.task import ONE_GPU, Build
 from workers.wording import code
 
 DOCKERFILES = ("docker/Dockerfile", "Dockerfile")
+ROCM_DOCKERFILES = ("docker/Dockerfile.rocm_base", "Dockerfile.rocm_base")
 PIPELINE = ".buildkite/release-pipeline.yaml"
 CUDA, ARCHS = "CUDA_VERSION", "torch_cuda_arch_list"
 MOST_BUILDS, MOST_STEPS = 24, 2000
@@ -34,20 +36,40 @@ def release_builds(tree: Tree) -> list[Build]:
     builds = list(dict.fromkeys(builds)) or [_build(tree, defaults, "image", arm=False)]
     if len(builds) > MOST_BUILDS:
         raise CannotCheck(f"{code(PIPELINE)} has more than the limit of {MOST_BUILDS} distinct CUDA builds.")
-    return sorted(builds, key=lambda build: (build.product != "wheel", build.arm))
+    return [*sorted(builds, key=lambda build: (build.product != "wheel", build.arm)), *_rocm_builds(tree)]
+
+
+def single_gpu_builds(releases: Sequence[Build]) -> list[Build]:
+    """As people who build from source have: for each GPU, with the first release's toolkit that knows it."""
+    builds = []
+    for sm in known_sms():
+        toolkits = (
+            build.cuda for build in releases if build.cuda and not build.cuda.lacks(str(build.cuda.number_of(sm)))
+        )
+        if cuda := next(toolkits, None):
+            builds.append(Build(archs=f"{cuda.number_of(sm) / 10:.1f}", cuda=cuda, product=ONE_GPU, only_for=sm))
+    return builds
+
+
+def _rocm_builds(tree: Tree) -> list[Build]:
+    dockerfile = next(filter(None, map(tree.text, ROCM_DOCKERFILES)), "")
+    found = re.search(r"^\s*ARG\s+PYTORCH_ROCM_ARCH=[\"']?(gfx\w+(?:;gfx\w+){0,63})", dockerfile, re.MULTILINE)
+    return [Build(archs=found[1], cuda=None, product="image")] if found else []
 
 
 def paired(before: Sequence[Build], after: Sequence[Build]) -> list[tuple[Build | None, Build | None]]:
     """Each build with its counterpart: the same one, else the same CUDA version, else the one that it replaces."""
     old, new = list(before), list(after)
     pairs: list[tuple[Build | None, Build | None]] = []
-    for likeness in (lambda b: b, lambda b: b.name, lambda b: (b.product, b.arm)):
+    for likeness in (lambda b: b, lambda b: b.name, lambda b: (b.product, b.arm, b.cuda is None)):
         for build in list(new):
             if match := next((other for other in old if likeness(other) == likeness(build)), None):
                 pairs.append((match, build))
                 old.remove(match)
                 new.remove(build)
-    return [*pairs, *((build, None) for build in old), *((None, build) for build in new)]
+    # Two builds of one name, on two versions of Ubuntu say, are one build here while their archs agree.
+    pairs += [(build, next((other for other in after if other.name == build.name), None)) for build in old]
+    return pairs + [(next((other for other in before if other.name == build.name), None), build) for build in new]
 
 
 def _build(tree: Tree, arguments: dict[str, str], product: str, *, arm: bool) -> Build:

@@ -1,12 +1,20 @@
-"""Runs a commit's own CMake for one build, and learns what each CUDA source is compiled for."""
+"""Runs a commit's own CMake for one build, in the sandbox."""
 
+import hashlib
+import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
-from config_tables.cuda import Images, gencode_flags
+from config_tables.cuda import gencode_flags
+from workers.archs.configuration import Configuration, parse_configuration
+from workers.memo import Memo
 from workers.report import CannotCheck, Location
 from workers.source.child import ChildStopped
 from workers.source.sandbox import Access, Sandbox
@@ -15,88 +23,151 @@ from workers.task import Build
 from workers.wording import code
 
 WRAPPER = Path(__file__).parent / "wrapper"
-TIMEOUT_S = 30
-DONE, STOPPED = "-- kernelwatch is done", "Stopping before generation"
-
-Sources = dict[str, Images]
+DONE, STOPPED = "-- kernelwatch\tdone", "Stopping before generation"
+Depth = Literal["outline", "generate", "build"]
+"""`wrapper/outside.cmake` says what each means."""
+TIMEOUTS_S: dict[Depth, int] = {"outline": 30, "generate": 180, "build": 600}
 
 
 class CMakeError(CannotCheck):
-    def __init__(self, label: str, complaint: str, location: Location, *, is_syntax: bool) -> None:
+    def __init__(
+        self, label: str, complaint: str, location: Location, *, is_syntax: bool, needs_generator: bool
+    ) -> None:
         super().__init__(
             f"CMake stops at {code(f'{location.path}:{location.line}')} of {code(label)}: {code(complaint)}."
         )
-        self.complaint, self.location, self.is_syntax = complaint, location, is_syntax
+        self.complaint, self.location, self.is_syntax, self.needs_generator = (
+            complaint,
+            location,
+            is_syntax,
+            needs_generator,
+        )
 
 
 def is_cmake_file(path: str) -> bool:
     return path == "CMakeLists.txt" or (path.startswith(("cmake/", "csrc/")) and path.endswith(".cmake"))
 
 
+def is_generator(path: str) -> bool:
+    return path.startswith("csrc/") and not path.startswith("csrc/cpu/") and path.endswith(".py")
+
+
+def run_cmake(
+    root: str, build: Build, depth: Depth, label: str, sandbox: Sandbox, access: Access, settings: Mapping[str, object]
+) -> Configuration:
+    """To generate, `root` is copied first, since generators write into it."""
+    from cmake import CMAKE_BIN_DIR  # slow to import
+
+    programs, cuda = Path(CMAKE_BIN_DIR), build.cuda
+    gpus = (
+        {"CUDA": cuda, "NVCC": cuda.compiler_version, "GENCODE": gencode_flags(build.archs)}
+        if cuda
+        else {"GFX": build.archs}
+    )
+    given = {
+        "DEPTH": depth,
+        "PYTHON": sys.executable,
+        "PROCESSOR": "aarch64" if build.arm else "x86_64",
+        **gpus,
+        **settings,
+    }
+    command = [f"{programs}/cmake", f"-S{WRAPPER}", "-Wno-dev", "-DCMAKE_MAKE_PROGRAM=true"]
+    command += [f"-DKERNELWATCH_{name}={value}" for name, value in given.items()]
+    place = 'cp -r "$1" tree && tree=$PWD/tree' if depth == "generate" else "tree=$1"
+    folder = "$tree/../build" if depth == "build" else "build"
+    script = f'{place}; shift; echo "$tree"; exec "$@" -B "{folder}" -DKERNELWATCH_TREE="$tree"'
+    try:
+        readable = [*access.readable, WRAPPER, programs.parent]
+        with sandbox.start(
+            ["/bin/sh", "-c", script, "sh", root, *command], replace(access, readable=readable)
+        ) as cmake:
+            output, errors = cmake.finish(TIMEOUTS_S[depth])
+    except ChildStopped as error:
+        raise CannotCheck(f"The CMake of {code(label)} was stopped: {error}.") from error
+    tree = output.partition("\n")[0]
+    _raise_first_error(errors.replace(f"{tree}/", ""), label, needs_generator="kernelwatch\tunrun" in output)
+    if DONE not in output:
+        raise CannotCheck(f"The CMake of {code(label)} ended early: {code(errors.strip()[-300:])}.")
+    try:
+        return parse_configuration(output, errors, tree, cuda)
+    except (ValueError, KeyError, TypeError) as error:
+        raise CannotCheck(f"What the CMake of {code(label)} printed is not understood.") from error
+
+
+def _raise_first_error(errors: str, label: str, *, needs_generator: bool) -> None:
+    for report in re.findall(r"^CMake Error.*?(?=^CMake |\Z)", errors, re.MULTILINE | re.DOTALL):
+        if STOPPED in report:
+            continue
+        heading, _, body = report.partition("Call Stack")[0].partition("\n")
+        # The first place that is the commit's own: the wrapper's keep an absolute path, or end the stack.
+        places = re.findall(r"(?:^|\s)((?!/)[\w./-]+(?:\.cmake|\.txt)):(\d+)", report)
+        path, line = next(
+            (place for place in places if "/" in place[0] or place[0].endswith(".txt")), ("CMakeLists.txt", 1)
+        )
+        complaint = " ".join((body.strip() or heading).split()).rstrip(".")
+        is_syntax = bool(re.search("Parse error|not properly nested|Syntax error|Invalid character", report))
+        raise CMakeError(
+            label, complaint, Location(path=path, line=int(line)), is_syntax=is_syntax, needs_generator=needs_generator
+        )
+
+
 class Project:
-    def __init__(self, tree: Tree, root: Path, sandbox: Sandbox) -> None:
-        self._label, self._root, self._sandbox = tree.label, root, sandbox
-        self._configured: dict[Build, Sources] = {}
+    """One tree's CMake. Builds are configured side by side, each once."""
+
+    def __init__(self, tree: Tree, root: Path, sandbox: Sandbox, pool: ThreadPoolExecutor) -> None:
+        self.tree, self._root, self._sandbox, self._pool = tree, root, sandbox, pool
+        self._started: dict[tuple[Build, bool], Future[Configuration]] = {}
         pin = re.search(r"^torch\s*==\s*([\d.]+)", tree.text("requirements/cuda.txt") or "", re.MULTILINE)
-        self._torch = pin[1] if pin else "0"
+        self._settings = {"TORCH": pin[1] if pin else "0", "TORCH_INCLUDE": "/torch/include"}
 
-    def sources(self, build: Build) -> Sources:
-        if build.recipe not in self._configured:
-            self._configured[build.recipe] = self._configure(build)
-        return self._configured[build.recipe]
+    def start(self, build: Build, *, generating: bool = False) -> Future[Configuration]:
+        if (key := (build.recipe, generating)) not in self._started:
+            self._started[key] = self._pool.submit(self._configure, build, generating)
+        return self._started[key]
 
-    def _configure(self, build: Build) -> Sources:
-        from cmake import CMAKE_BIN_DIR  # slow to import
-
-        settings = {
-            "TREE": self._root,
-            "TORCH": self._torch,
-            "PROCESSOR": "aarch64" if build.arm else "x86_64",
-            "CUDA": build.cuda,
-            "NVCC": build.cuda.compiler_version,
-            "GENCODE": gencode_flags(build.archs),
-        }
-        programs = Path(CMAKE_BIN_DIR)
-        command = [f"{programs}/cmake", f"-S{WRAPPER}", "-B", "build", "-Wno-dev", "-DCMAKE_MAKE_PROGRAM=true"]
-        command += [f"-DKERNELWATCH_{name}={value}" for name, value in settings.items()]
+    def _configure(self, build: Build, generating: bool) -> Configuration:
         try:
-            with self._sandbox.start(command, Access(readable=[self._root, WRAPPER, programs.parent])) as cmake:
-                output, errors = cmake.finish(TIMEOUT_S)
-        except ChildStopped as error:
-            raise CannotCheck(f"The CMake of {code(self._label)} was stopped: {error}.") from error
-        self._raise_first_error(errors)
-        if DONE not in output:
-            raise CannotCheck(f"The CMake of {code(self._label)} ended early: {code(errors.strip()[-300:])}.")
+            configuration = self._generated(build) if generating else self._run(build, "outline")
+        except CMakeError as error:
+            if generating or error.is_syntax or not error.needs_generator:
+                raise
+            configuration = self._generated(build)
+        if not configuration.sources:
+            raise CannotCheck(f"The CMake of {code(self.tree.label)} builds no GPU source that kernelwatch can see.")
+        return configuration
 
-        flags: dict[str, str] = defaultdict(str)
-        for path, options in re.findall(r"^-- kernelwatch\t(.*)\t(.*)$", output, re.MULTILINE):
-            flags[re.sub(r"^/.*?/build/", "", path.removeprefix(f"{self._root}/"))] += f" {options}"
-        if not flags:
-            raise CannotCheck(f"The CMake of {code(self._label)} builds no CUDA source that kernelwatch can see.")
-        return {path: Images.from_flags(options, build.cuda) for path, options in sorted(flags.items())}
+    def _generated(self, build: Build) -> Configuration:
+        """Generators take seconds, so their outcome is kept under all that it depends on."""
+        memo, key = Memo(self._digest, self._settings), build.recipe.model_dump_json()
+        if key not in (known := memo.get([key])):
+            memo.put(known := {key: self._run(build, "generate").model_dump_json()})
+        return Configuration.model_validate_json(known[key])
 
-    def _raise_first_error(self, errors: str) -> None:
-        for report in re.findall(r"^CMake Error.*?(?=^CMake |\Z)", errors, re.MULTILINE | re.DOTALL):
-            if STOPPED in report:
-                continue
-            report = report.replace(f"{self._root}/", "")
-            heading, _, body = report.partition("Call Stack")[0].partition("\n")
-            # The first place that is the commit's own: the wrapper's keep an absolute path, or end the stack.
-            place = re.search(r"(?:^|\s)((?!/)[\w./-]+(?:\.cmake|\.txt)):(\d+)", report)
-            location = Location(path=place[1], line=int(place[2])) if place else Location(path="CMakeLists.txt")
-            complaint = " ".join((body.strip() or heading).split()).rstrip(".")
-            is_syntax = bool(re.search("Parse error|not properly nested|Syntax error|Invalid character", report))
-            raise CMakeError(self._label, complaint, location, is_syntax=is_syntax)
+    def _run(self, build: Build, depth: Depth) -> Configuration:
+        return run_cmake(
+            str(self._root), build, depth, self.tree.label, self._sandbox, Access([self._root]), self._settings
+        )
+
+    @cached_property
+    def _digest(self) -> str:
+        files = [file for folder in (self._root, WRAPPER) for file in sorted(folder.rglob("*")) if file.is_file()]
+        names = [str(file).removeprefix(str(self._root)) for file in files]
+        return hashlib.sha256(repr((names, list(map(Path.read_bytes, files)))).encode()).hexdigest()
 
 
 @contextmanager
 def project_of(tree: Tree, sandbox: Sandbox) -> Iterator[Project]:
     if "CMakeLists.txt" not in tree.paths:
         raise CannotCheck(f"{code(tree.label)} has no `CMakeLists.txt`.")
-    with tree.exported(is_cmake_file) as folder:
-        root = Path(folder)
+    with (
+        tree.exported(lambda path: is_cmake_file(path) or is_generator(path)) as root,
+        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
+    ):
         for path in tree.paths:  # globs need the sources' names, and nothing needs their text
-            if path.startswith("csrc/") and not is_cmake_file(path):
-                (root / path).parent.mkdir(parents=True, exist_ok=True)
-                (root / path).touch()
-        yield Project(tree, root, sandbox)
+            if path.startswith("csrc/"):
+                Path(root, path).parent.mkdir(parents=True, exist_ok=True)
+                Path(root, path).touch()
+        try:
+            yield Project(tree, Path(root), sandbox, pool)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,13 +1,12 @@
 """Which GPU gains or loses which source file between two configured builds."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from functools import cache
 
-from config_tables.cuda import Images, Support, gencode_flags
+from config_tables.cuda import Images, Support, Target, gencode_flags
 from config_tables.gpus import known_sms
-from workers.archs.configuring import Sources
+from workers.archs.configuration import Configuration
 from workers.report import CoverageChange
 from workers.task import Build
 
@@ -17,42 +16,45 @@ NOT_BUILT = Images()
 @dataclass(frozen=True)
 class Side:
     build: Build
-    sources: Sources
+    configuration: Configuration
 
-    def support(self, path: str, sm: int) -> Support:
-        return self.sources.get(path, NOT_BUILT).support(sm, self.build.cuda)
+    def images(self, path: str) -> Images:
+        return self.configuration.sources.get(path, NOT_BUILT)
+
+    def support(self, path: str, target: Target) -> Support:
+        return self.images(path).support(target, self.build.cuda)
 
 
-def targeted_sms(build: Build) -> list[int]:
+@cache
+def targets_of(build: Build) -> list[Target]:
     """The GPUs that a build is meant for. Others may run some of it through PTX, but nobody promised that."""
+    if build.cuda is None:
+        return list(build.archs.split(";"))
+    if build.only_for:
+        return [build.only_for]
     asked = Images.from_flags(gencode_flags(build.archs), build.cuda)
     return [sm for sm in known_sms() if asked.support(sm, build.cuda) is Support.NATIVE]
 
 
-def differences(before: Side, after: Side, files_after: frozenset[str]) -> Iterator[CoverageChange]:
-    sms = sorted({*targeted_sms(before.build), *targeted_sms(after.build)})
-    for old, new in _counterparts(before.sources, after.sources, files_after):
-        steps = {sm: (before.support(old, sm), after.support(new, sm)) for sm in sms}
+def differences(
+    before: Side, after: Side, moved: Mapping[str, str], still_there: Collection[str]
+) -> Iterator[CoverageChange]:
+    """A deleted file is no loss. One that is still there, unbuilt, is."""
+    targets = list(dict.fromkeys([*targets_of(before.build), *targets_of(after.build)]))
+    old_paths = {moved.get(path, path): path for path in before.configuration.sources}
+    for new in sorted({*after.configuration.sources, *filter(still_there.__contains__, old_paths)}):
+        old = old_paths.get(new, new)
+        if before.build == after.build and before.images(old) == after.images(new):
+            continue
+        steps = {target: (before.support(old, target), after.support(new, target)) for target in targets}
         if any(was != now for was, now in steps.values()):
             yield CoverageChange(
                 build=after.build.name,
                 path=new,
-                before=before.sources.get(old, NOT_BUILT),
-                after=after.sources.get(new, NOT_BUILT),
-                gained=[sm for sm, (was, now) in steps.items() if now > was],
-                lost=[sm for sm, (was, now) in steps.items() if was > now is Support.NONE],
-                ptx_only=[sm for sm, (was, now) in steps.items() if was > now is Support.PTX],
+                before=before.images(old),
+                after=after.images(new),
+                gained=[target for target, (was, now) in steps.items() if now > was is Support.NONE],
+                made_native=[target for target, (was, now) in steps.items() if now > was is Support.PTX],
+                lost=[target for target, (was, now) in steps.items() if was > now is Support.NONE],
+                ptx_only=[target for target, (was, now) in steps.items() if was > now is Support.PTX],
             )
-
-
-def _counterparts(before: Sources, after: Sources, files_after: frozenset[str]) -> Iterator[tuple[str, str]]:
-    """Each source's old and new path. A deleted file is no loss; one that stays in the tree, unbuilt, is."""
-    by_name = defaultdict(list)
-    for path in sorted(after.keys() - before.keys()):
-        by_name[PurePosixPath(path).name].append(path)
-    for path in before:
-        if path in after or path in files_after:
-            yield path, path
-        elif moved := by_name.get(PurePosixPath(path).name):
-            yield path, moved.pop(0)
-    yield from ((path, path) for paths in by_name.values() for path in paths)

@@ -1,75 +1,117 @@
-"""Groups changes of coverage by cause, and puts each group into words."""
+"""Groups flaws by cause, and puts each group into words."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from config_tables.gpus import typical_names
 from workers.archs.blame import Blame
-from workers.report import CoverageChange, Finding, Severity
-from workers.wording import code, counted, file_names, listed
+from workers.archs.flaws import Flaw
+from workers.report import Finding, Severity
+from workers.task import ONE_GPU
+from workers.wording import counted, file_names, listed
+
+NO_IMAGE = 'A call there would fail with "no kernel image is available" or a missing op.'
 
 
 @dataclass(frozen=True)
-class Kind:
-    rule: str
+class Rule:
     severity: Severity
-    field: str
-    verb: tuple[str, str]
-    consequence: str
+    headline: str
+    """`{s}` is the ending of a verb whose subject is the GPUs."""
+    consequence: str = ""
+    reported_as: str | None = None
 
 
-KINDS = (
-    Kind(
-        "lost-gpu",
-        "warning",
-        "lost",
-        ("loses", "lose"),
-        'A call there would fail with "no kernel image is available" or a missing op. '
-        "Restore the arch, unless nothing calls this code on that GPU.",
+# The gravest first: where two say the same of a file and a GPU, the later is left out.
+RULES = {
+    "not-emitted": Rule(
+        "error",
+        "{gpus} get{s} no code for {files}, though listed and targeted",
+        f"{NO_IMAGE} The intersection drops an arch that both of its lists hold.",
     ),
-    Kind(
-        "ptx-only",
+    "unknown-target": Rule(
+        "error", "nvcc will refuse to build {files} for {gpus}", "Ask for it only with a toolkit that has it."
+    ),
+    "missing-source": Rule(
+        "warning", "CMake lists {files}, which the tree lacks", "Unless something generates it, no build can start."
+    ),
+    "dropped-gpu": Rule("warning", "A release build drops {gpus}", "Its users would have to build vLLM themselves."),
+    "unsupported-gpu": Rule("warning", "CMake drops {gpus} without a word", "Add it to `HIP_SUPPORTED_ARCHS`."),
+    "left-build": Rule(
+        "warning", "No build has {files} any more", "It is still in the tree. List it again, or delete it."
+    ),
+    "lost-gpu": Rule(
+        "warning", "{gpus} lose{s} {files}", f"{NO_IMAGE} Restore the arch, unless nothing calls this code on that GPU."
+    ),
+    "unbuilt-callee": Rule(
         "warning",
-        "ptx_only",
-        ("keeps only PTX for", "keep only PTX for"),
+        "A build for {gpus} needs {files}, and leaves it out",
+        "Importing vLLM would fail with an undefined symbol. Guard the use with a macro that is set with the file.",
+    ),
+    "no-gencode": Rule(
+        "warning",
+        "No `-gencode` reaches {files}",
+        "nvcc then builds for its oldest GPU, and every other depends on a driver as new as the toolkit.",
+    ),
+    "ptx-only": Rule(
+        "warning",
+        "{gpus} keep{s} only PTX for {files}",
         "The driver must then compile it at start-up, which fails where the driver is older than the toolkit.",
     ),
-    Kind("gained-gpu", "note", "gained", ("gains", "gain"), ""),
-)
+    "suffix-stripped": Rule(
+        "warning",
+        "{gpus} get{s} {files} without the `a` or `f` suffix",
+        "Instructions that need the suffix then fail to compile, or are left out.",
+    ),
+    "b300-left-out": Rule(
+        "warning", "B300 cannot load {files}", f"`10.0a` is for B200 alone; `10.0f` covers both. {NO_IMAGE}"
+    ),
+    "stops-short": Rule(
+        "warning", "{gpus} get{s} no code for the new {files}", f"{NO_IMAGE} Add those archs, or `+PTX`."
+    ),
+    "gained-gpu": Rule("note", "{gpus} gain{s} {files}"),
+    "made-native": Rule("note", "{gpus} get{s} native code for {files}, in place of PTX", reported_as="gained-gpu"),
+}
 
 
-def coverage_findings(changes: Sequence[CoverageChange], blame: Blame) -> Iterator[Finding]:
-    for kind in KINDS:
-        per_build: dict[tuple[str, tuple[int, ...]], list[CoverageChange]] = defaultdict(list)
-        for change in changes:
-            if sms := getattr(change, kind.field):
-                per_build[change.build, tuple(sms)].append(change)
-        # The same files and GPUs in several builds are one cause.
-        causes: dict[tuple[tuple[int, ...], tuple[str, ...]], list[CoverageChange]] = defaultdict(list)
-        for (_, sms), group in per_build.items():
-            causes[sms, tuple(change.path for change in group)] += group
-        for (sms, paths), group in causes.items():
-            yield _finding(kind, sms, paths, group, blame)
+def findings_of(flaws: Iterable[Flaw], blame: Blame) -> Iterator[Finding]:
+    by_file: dict[tuple[str, str], list[Flaw]] = defaultdict(list)
+    told: dict[object, str] = {}
+    for flaw in sorted(flaws, key=lambda flaw: list(RULES).index(flaw.rule)):
+        is_gain = RULES[flaw.rule].severity == "note"
+        if told.setdefault((flaw.path, flaw.target, is_gain), flaw.rule) == flaw.rule:
+            by_file[flaw.rule, flaw.path].append(flaw)
+    # The same rule on the same GPUs is one cause, in however many files and builds.
+    causes: dict[object, list[Flaw]] = defaultdict(list)
+    for (rule, _), group in by_file.items():
+        causes[rule, None if rule in ("dropped-gpu", "left-build") else frozenset(flaw.target for flaw in group)] += (
+            group
+        )
+    yield from (_finding(group, blame) for group in causes.values())
 
 
-def _finding(
-    kind: Kind, sms: Sequence[int], paths: Sequence[str], group: list[CoverageChange], blame: Blame
-) -> Finding:
-    gpus = typical_names(sms)
+def _finding(group: Sequence[Flaw], blame: Blame) -> Finding:
+    first, rule = group[0], RULES[group[0].rule]
+    paths, targets = sorted({flaw.path for flaw in group}), {flaw.target for flaw in group if flaw.target}
+    gpus = typical_names(targets)
     files = file_names(paths) if len(paths) <= 3 else counted(len(paths), "source file")
-    builds = listed(dict.fromkeys(f"the {change.build}" for change in group))
-    first = group[0]
-    step = f"{code(first.before)} → {code(first.after)}"
-    if len(paths) > 3 or len({(change.before, change.after) for change in group}) > 1:
-        step = f"{file_names([first.path])}, for one: {step}"
+    evidence = first.evidence
+    if evidence and len({flaw.evidence for flaw in group}) > 1:
+        evidence = f"{file_names([first.path])}, for one: {evidence}" if paths[1:] else f"for one, {evidence}"
     return Finding(
         check="archs",
-        rule=kind.rule,
-        severity=kind.severity,
-        headline=f"{listed(gpus, most=8)} {kind.verb[len(gpus) > 1]} {files}",
-        detail=f"In {builds} ({step}). {kind.consequence}".strip(),
-        paths=list(paths),
-        sms=list(sms),
-        locations=blame.of(first.path),
+        rule=rule.reported_as or first.rule,
+        severity=rule.severity,
+        headline=rule.headline.format(gpus=listed(gpus, most=8), files=files, s="" if gpus[1:] else "s"),
+        detail=f"In {_builds(group)}{f' ({evidence})' if evidence else ''}. {rule.consequence}".strip(),
+        paths=paths,
+        sms=sorted(target for target in targets if isinstance(target, int)),
+        locations=blame.of(first.path, first.location),
     )
+
+
+def _builds(group: Sequence[Flaw]) -> str:
+    names = list(dict.fromkeys(flaw.build for flaw in group))
+    releases = [f"the {name}" for name in names if ONE_GPU not in name]
+    return listed([*releases, *(["builds from source for one GPU"] if len(releases) < len(names) else [])], most=4)

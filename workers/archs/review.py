@@ -1,48 +1,109 @@
-"""Runs both sides' CMake for each release build, and reports which GPU gains or loses what."""
+"""Runs both sides' CMake for every build that matters, and reports which GPU gains or loses what."""
+
+from collections.abc import Collection, Iterator, Sequence
 
 from workers.archs.blame import Blame
-from workers.archs.builds import DOCKERFILES, PIPELINE, paired, release_builds
-from workers.archs.configuring import CMakeError, is_cmake_file, project_of
-from workers.archs.coverage import Side, differences
-from workers.archs.findings import coverage_findings
-from workers.report import Checked, Finding, NotChecked, Report
+from workers.archs.builds import DOCKERFILES, PIPELINE, ROCM_DOCKERFILES, paired, release_builds, single_gpu_builds
+from workers.archs.comparing import Comparison, every_flaw
+from workers.archs.configuring import CMakeError, Project, is_cmake_file, is_generator, project_of
+from workers.archs.coverage import Side
+from workers.archs.findings import findings_of
+from workers.report import CannotCheck, Checked, Finding, NotChecked, Report
 from workers.source.tree import Change
 from workers.task import Build, Task, Workbench
-from workers.wording import code, listed
+from workers.wording import code, counted, file_names, listed
+
+# These have a CMake of their own, which decides their archs and is not seen.
+OPAQUE_DEPENDENCIES = ("vllm-flash-attn",)
 
 
 def concerns(path: str) -> bool:
-    return is_cmake_file(path) or path in (*DOCKERFILES, PIPELINE)
+    return is_cmake_file(path) or is_generator(path) or path in (*DOCKERFILES, *ROCM_DOCKERFILES, PIPELINE)
 
 
 def review(change: Change, task: Task, bench: Workbench) -> Report:
-    pairs = paired(release_builds(change.base), release_builds(change.head))
-    if task.build:
-        pairs.append((task.build, task.build))
-    report = Report(findings=[_unpaired(old, new) for old, new in pairs if not (old and new)])
+    releases = release_builds(change.head)
+    same_on_both = [*filter(None, [task.build]), *single_gpu_builds(releases)]
+    if task.is_audit:
+        return _audit(change, [*releases, *same_on_both], bench)
+    every_pair = [*paired(release_builds(change.base), releases), *((build, build) for build in same_on_both)]
+    report = Report(findings=[_unpaired(old, new) for old, new in every_pair if not (old and new)])
     # An image that is compiled like a wheel adds nothing.
-    distinct = {(old.recipe, new.recipe): (old, new) for old, new in reversed(pairs) if old and new}
-    compared, broken = [], dict[str, Finding]()
+    pairs = list({(old and old.recipe, new.recipe): (old, new) for old, new in reversed(every_pair) if new}.values())[
+        ::-1
+    ]
+
+    generators = change.paths(is_generator)
+    # Generators take seconds for each arch list, so changed ones run for the first build and the one asked for.
+    generating = [*pairs[0], task.build] if generators else []
+    bench.progress(f"Running CMake for {counted(len(pairs), 'build')}")
     with project_of(change.base, bench.sandbox) as base, project_of(change.head, bench.sandbox) as head:
-        for old, new in (pair for pair in pairs if pair in distinct.values()):
-            assert old
-            assert new
-            bench.progress(f"Running CMake for the {new.name}")
-            try:
-                before = Side(old, base.sources(old))
-            except CMakeError as error:
-                report.not_checked.append(NotChecked(check="archs", reason=str(error)))
-                continue
-            try:
-                report.coverage += differences(before, Side(new, head.sources(new)), change.head.paths)
-            except CMakeError as error:
-                broken.setdefault(error.complaint, _broken(error, new))
-            compared.append(f"the {new.name} ({code(new.archs)})")
-    report.findings += [*broken.values(), *coverage_findings(report.coverage, Blame(change, change.paths(concerns)))]
+        before = _sides(base, [old for old, _ in pairs if old], report, generating=generating)
+        possible = [new for old, new in pairs if old is None or old in before]
+        after = _sides(head, possible, report, generating=generating, is_head=True)
+    compared = [(before[old], after[new]) for old, new in pairs if old in before and new in after]
     if compared:
-        summary = f"Ran each side's own CMake, with no compiler, for {listed(compared, most=30)}."
-        report.checked.append(Checked(check="archs", summary=summary))
+        comparison = Comparison(change, compared, [after[new] for old, new in pairs if old is None and new in after])
+        report.coverage = [each for _, new, each in comparison.coverage if not new.build.only_for]
+        report.findings += findings_of(comparison.flaws(), Blame(change, change.paths(concerns)))
+        report.not_checked += _unseen(compared[0], generators)
+    if possible:
+        report.checked.append(_summary("each side's own", possible))
+    return Report.merged([report])
+
+
+def _audit(change: Change, builds: Sequence[Build], bench: Workbench) -> Report:
+    report = Report()
+    with project_of(change.head, bench.sandbox) as project:
+        sides = list(_sides(project, builds, report, generating=(), is_head=True).values())
+    # Only of a new kernel can one say that it stops short.
+    flaws = [flaw for flaw in every_flaw(change.head, sides) if flaw.rule != "stops-short"]
+    report.findings += findings_of(flaws, Blame(change, ()))
+    report.checked.append(_summary("the tree's own", builds))
     return report
+
+
+def _sides(
+    project: Project,
+    builds: Sequence[Build],
+    report: Report,
+    *,
+    generating: Collection[Build | None],
+    is_head: bool = False,
+) -> dict[Build, Side]:
+    """The builds that configure. The report is told of the rest."""
+    started = {build: project.start(build, generating=build in generating) for build in builds}
+    sides, complaints = {}, set()
+    for build, configuration in started.items():
+        try:
+            sides[build] = Side(build, configuration.result())
+        except CannotCheck as error:
+            if is_head and isinstance(error, CMakeError):
+                report.findings += [] if error.location.line in complaints else [_broken(error, build)]
+                complaints.add(error.location.line)
+            else:
+                report.not_checked.append(NotChecked(check="archs", reason=str(error)))
+    return sides
+
+
+def _unseen(sides: tuple[Side, Side], generators: Sequence[str]) -> Iterator[NotChecked]:
+    old, new = (side.configuration for side in sides)
+    for name in OPAQUE_DEPENDENCIES:
+        if name in old.pins and name in new.pins and old.pins[name] != new.pins[name]:
+            reason = f"The pin of {code(name)} changes, and its archs are set in its own repository."
+            yield NotChecked(check="archs", reason=reason)
+    if unrun := sorted({*generators} & {*new.unrun_generators}):
+        yield NotChecked(
+            check="archs", reason=f"{file_names(unrun)} needs packages that are not here, and did not run."
+        )
+
+
+def _summary(whose: str, builds: Sequence[Build]) -> Checked:
+    releases = [f"the {build.name} ({code(build.archs)})" for build in builds if not build.only_for]
+    singles = [f"{len(builds) - len(releases)} builds for one GPU each"] if len(releases) < len(builds) else []
+    return Checked(
+        check="archs", summary=f"Ran {whose} CMake, with no compiler, for {listed(releases + singles, most=30)}."
+    )
 
 
 def _broken(error: CMakeError, build: Build) -> Finding:
@@ -57,6 +118,7 @@ def _broken(error: CMakeError, build: Build) -> Finding:
         detail=f"{code(error.complaint)}. Coverage could not be compared.{caveat}",
         paths=[error.location.path],
         locations=[error.location],
+        identity=error.complaint,
     )
 
 

@@ -15,8 +15,8 @@ from config_tables.families.base import Workload
 from config_tables.gpus import Device
 from config_tables.table import Config
 from workers.kernels.rig import package_folders
-from workers.launching.memo import Memo
 from workers.launching.tritons import Triton
+from workers.memo import Memo
 from workers.source.probing import Probe, ProbeError, probe_digest, python_digest, python_of
 from workers.source.sandbox import GIB, Access, Sandbox
 from workers.source.tree import Tree

@@ -1,7 +1,10 @@
 # Stands in for CMake's module: a dependency gets a folder, and nothing is downloaded.
 include_guard(GLOBAL)
 
-function(FetchContent_Declare)
+function(FetchContent_Declare name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "GIT_REPOSITORY;GIT_TAG" "")
+  string(TOLOWER "${name}" name)
+  kernelwatch_say(pin "${name}" "${arg_GIT_REPOSITORY}" "${arg_GIT_TAG}")
 endfunction()
 
 macro(FetchContent_GetProperties)
@@ -11,9 +14,12 @@ macro(FetchContent_Populate name)
   string(TOLOWER "${name}" _kernelwatch_name)
   set(${_kernelwatch_name}_SOURCE_DIR "${CMAKE_BINARY_DIR}/external/${_kernelwatch_name}")
   set(${_kernelwatch_name}_POPULATED TRUE)
-  # Projects that build on CUTLASS stop unless they find its header.
-  set(CUTLASS_INCLUDE_DIR "${CMAKE_BINARY_DIR}/external/cutlass/include")
-  _file(WRITE "${CUTLASS_INCLUDE_DIR}/cutlass/cutlass.h" "")
+  set(CUTLASS_DIR "${CMAKE_BINARY_DIR}/external/cutlass")
+  set(CUTLASS_INCLUDE_DIR "${CUTLASS_DIR}/include")
+  set(CUTLASS_TOOLS_UTIL_INCLUDE_DIR "${CUTLASS_DIR}/tools/util/include")
+  if(NOT EXISTS "${CUTLASS_INCLUDE_DIR}")  # projects that build on CUTLASS stop unless they find its header
+    _file(WRITE "${CUTLASS_INCLUDE_DIR}/cutlass/cutlass.h" "#error kernelwatch lacks CUTLASS\n")
+  endif()
 endmacro()
 
 macro(FetchContent_MakeAvailable)

@@ -1,4 +1,4 @@
-"""Answers that took a compiler to find, kept by the content that they depend on."""
+"""Answers that took long to find, kept by the content that they depend on."""
 
 import hashlib
 import sqlite3
@@ -10,7 +10,7 @@ from workers.cache import cache_folder
 
 class Memo:
     def __init__(self, *scope: object) -> None:
-        self._scope, self._file = repr(scope), cache_folder("rows") / "memo.sqlite"
+        self._scope, self._file = repr(scope), cache_folder("memo") / "memo.sqlite"
 
     def get(self, keys: list[str]) -> dict[str, str]:
         with closing(self._open()) as store:
