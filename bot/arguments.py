@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from config_tables.checkpoints import SPELLINGS, precision_named
+from config_tables.cuda import gencode_flags
 from config_tables.families.base import Workload
 from config_tables.gpus import all_gpus, device_key, short_name
 from config_tables.models import Precision
@@ -31,6 +32,12 @@ def precision(text: str) -> Precision:
     if found := precision_named(text):
         return found
     raise ValueError(f"{code(text, 40)} is no dtype that can be tuned. Those are {listed(map(code, SPELLINGS))}.")
+
+
+def arch_list(text: str) -> str:
+    """As torch takes it."""
+    gencode_flags(text)
+    return re.sub(r"[\s;,]+", " ", text.lower().replace("+ptx", "+PTX")).strip()
 
 
 def devices_called(text: str, also_known: Collection[str] = ()) -> list[str]:

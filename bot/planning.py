@@ -1,11 +1,14 @@
 """Brings a pull request's jobs in line with its present state."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 
 from bot.github.api import MOST_LISTED_FILES, Pull, PullApi
-from bot.reviews import Plan
+from bot.reviews import Plan, Review
+from bot.trust import is_trusted
 from config_tables.models import models_named_in
+from workers.building import review as building
 from workers.jobs.records import Job
 from workers.jobs.store import JobStore
 from workers.report import Check, NotChecked
@@ -15,12 +18,19 @@ from workers.task import Task
 MOST_GPU_JOBS = 16
 
 
-def replan(api: PullApi, jobs: JobStore, old: Plan | None, cause: str, rerun: Collection[Check] = ()) -> Plan | None:
+def replan(
+    api: PullApi,
+    jobs: JobStore,
+    review: Review | None,
+    toolkits: Sequence[str],
+    cause: str,
+    rerun: Collection[Check] = (),
+) -> Plan | None:
     """Keeps the jobs that still apply, cancels the rest, and submits what is missing.
 
     Job ids derive from `cause`, so handling an event a second time after a crash makes no second job.
     """
-    pull = api.read()
+    pull, old = api.read(), review.plan if review else None
     records = jobs.records(old.jobs if old else ())
     if not pull.is_open:
         for record in records:
@@ -30,7 +40,18 @@ def replan(api: PullApi, jobs: JobStore, old: Plan | None, cause: str, rerun: Co
     # The base stays pinned until the pull request itself moves: a new title should not cost an hour of GPU.
     unmoved = old and not old.is_closed and (old.commits.head, old.branch) == (pull.head, pull.branch)
     commits = old.commits if old and unmoved and not rerun else api.pin()
-    tasks, held_back = _tasks(pull, api.paths())
+    paths = api.paths()
+    tasks, held_back = _tasks(pull, paths)
+    # A build that has its toolkit keeps it, whoever has come or gone since.
+    toolkits = [
+        *(record.job.task.cuda for record in records if record.job.task.cuda and record.job.commits == commits),
+        *toolkits,
+    ]
+    match _build(api, review, paths, toolkits):
+        case Task() as build:
+            tasks.append(build)
+        case str() as reason:
+            held_back.append(NotChecked(check="build", reason=reason))
     kept = {
         record.job.task: record.job
         for record in records
@@ -45,7 +66,9 @@ def replan(api: PullApi, jobs: JobStore, old: Plan | None, cause: str, rerun: Co
             jobs.cancel(record.job.id)
     for job in wanted:
         jobs.submit(job)
-    return Plan(url=pull.url, branch=pull.branch, commits=commits, jobs=[job.id for job in wanted], held_back=held_back)
+    seen_at = old.head_seen_at if old and old.commits.head == pull.head else datetime.now(UTC)
+    ids = [job.id for job in wanted]
+    return Plan(url=pull.url, branch=pull.branch, commits=commits, head_seen_at=seen_at, jobs=ids, held_back=held_back)
 
 
 def job_id(*identity: object) -> str:
@@ -64,6 +87,19 @@ def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChe
     if len(on_gpu) > MOST_GPU_JOBS:
         return on_cpu, _held_back(f"The tables are for more than the limit of {MOST_GPU_JOBS} kinds of GPU.")
     return tasks, []
+
+
+def _build(api: PullApi, review: Review | None, paths: list[str] | None, toolkits: Sequence[str]) -> Task | str | None:
+    """The task, or why there is none although the change calls for one."""
+    if review and review.build and review.build.head == api.read().head:
+        return Task(work="build", cuda=review.build.cuda, archs=review.build.archs)
+    if paths is not None and not any(map(building.concerns, paths)):
+        return None
+    if not toolkits:
+        return "No runner with nvcc is online."
+    if api.read().is_draft or not is_trusted(api, review):
+        return "A build waits until a maintainer approves this commit out of draft, or replies `/build`."
+    return Task(work="build", cuda=toolkits[0])
 
 
 def _held_back(reason: str) -> list[NotChecked]:

@@ -8,12 +8,13 @@ from functools import cache
 from github import UnknownObjectException
 
 from bot.github.api import PullApi
-from bot.reviews import Posted, PostedComment, PostedRun, Review
+from bot.reviews import BuildRequest, Posted, PostedComment, PostedRun, Review
 from bot.standing import Standing
 from bot.views import replies
 from bot.views.checks import check_run, superseded
 from bot.views.comment import MARKER, comment, tunings
 from bot.views.markdown import render
+from workers.jobs.records import Record
 from workers.report import CHECKS
 
 
@@ -21,13 +22,25 @@ def publish(api: PullApi, review: Review, standing: Standing, public_url: str) -
     """Updates the review's `posted` after each write; the caller saves it whatever happens."""
     posted, report = review.posted, standing.report
     _answer_commands(api, review, standing)
-    has_news = bool(report.findings or report.not_checked or tunings(standing)) and not standing.plan.is_closed
+    # Every change to a kernel could be built, and an offer to do so is not worth a comment by itself.
+    unchecked = [
+        entry for entry in report.not_checked if entry.check != "build" or entry not in standing.plan.held_back
+    ]
+    has_news = bool(report.findings or unchecked or tunings(standing)) and not standing.plan.is_closed
     _show(api, posted, MARKER, comment(standing, public_url), may_post=has_news)
     _publish_checks(api, standing, posted)
     for state in standing.tunes:
         if state.request.author and state.is_finished and not state.request.is_cancelled:
             url = f"{standing.plan.url}#issuecomment-{posted.comments[MARKER].id}"
             _reply(api, posted, f"result {state.request.id}", render(replies.outcome(state, standing, url)))
+    built, asked = standing.of("build"), review.build
+    if asked and asked.head == standing.plan.commits.head and any(_answers(record, asked) for record in built.records):
+        _reply(api, posted, f"result {asked.comment_id}", render(replies.build_outcome(built)))
+
+
+def _answers(record: Record, asked: BuildRequest) -> bool:
+    task = record.job.task
+    return (task.cuda, task.archs) == (asked.cuda, asked.archs) and not record.is_open and record.state != "cancelled"
 
 
 def _answer_commands(api: PullApi, review: Review, standing: Standing) -> None:

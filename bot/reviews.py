@@ -1,5 +1,6 @@
 """What the scheduler remembers of each pull request."""
 
+from datetime import datetime
 from typing import Literal, cast
 
 from pydantic import BaseModel
@@ -21,6 +22,7 @@ class Plan(BaseModel):
     url: str
     branch: str
     commits: Commits
+    head_seen_at: datetime
     jobs: list[str]
     held_back: list[NotChecked] = []
     is_closed: bool = False
@@ -36,6 +38,13 @@ class TuneRequest(BaseModel):
     comment_id: int | None = None
     names_shown: bool = False
     is_cancelled: bool = False
+
+
+class BuildRequest(BaseModel):
+    comment_id: int
+    head: str
+    cuda: str
+    archs: str | None
 
 
 class Answer(BaseModel):
@@ -78,6 +87,9 @@ class Review(BaseModel):
     installation: int
     plan: Plan
     tunes: list[TuneRequest] = []
+    build: BuildRequest | None = None
+    vouched_for: str | None = None
+    """The commit at which someone with write access last asked for a run."""
     answers: list[Answer] = []
     accepted: dict[str, Acceptance] = {}
     """By the fingerprint of a finding."""

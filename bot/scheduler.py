@@ -114,13 +114,14 @@ class Scheduler:
         with self._reviews.lock(key := str(api.ref)):
             if review := self._reviews.get(key):
                 means = self._jobs, self._roster, self._quotas, self._app
-                commands.obey(typed, Conversation(event.comment_id, event.author, review, api, *means))
+                commands.obey(typed, Conversation(event.comment_id, event.author, event.said_at, review, api, *means))
                 self._save(review)
+        self._replan(api, event.installation, cause)  # a command may call for a build
 
     def _replan(self, api: PullApi, installation: int, cause: str, rerun: Collection[Check] = ()) -> None:
         with self._reviews.lock(key := str(api.ref)):
             review = self._reviews.get(key)
-            if plan := replan(api, self._jobs, review.plan if review else None, cause, rerun):
+            if plan := replan(api, self._jobs, review, self._roster.toolkits(), cause, rerun):
                 review = review or Review(pull=api.ref, installation=installation, plan=plan)
                 review.installation, review.plan = installation, plan
                 self._save(review)

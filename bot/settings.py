@@ -69,6 +69,7 @@ class Webhook(_Settings):
 class Policy(_Settings):
     allowed_users: Annotated[frozenset[str], NoDecode] = frozenset()
     tunes_per_day: NonNegativeInt = 20
+    builds_per_day: NonNegativeInt = 20
     unasked_tunes: NonNegativeInt = 3
 
     @field_validator("allowed_users", mode="before")

@@ -26,7 +26,7 @@ class Place:
 class Standing:
     plan: Plan
     records: Sequence[Record]
-    devices_online: Collection[str]
+    queues_online: Collection[str]
     accepted: Mapping[str, Acceptance] = field(default_factory=dict)
     tunes: Sequence[TuneState] = ()
     places: Mapping[str, Place] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Standing:
         for state in (state for state in tunes if not state.is_finished):
             queue, own = queue_for(state.request.tasks[0].gpu), [record.job.id for record in state.records]
             places[state.request.id] = Place(jobs.count_ahead(queue, ASKED, own), roster.queues()[queue])
-        return cls(review.plan, jobs.records(review.plan.jobs), roster.devices(), review.accepted, tunes, places)
+        return cls(review.plan, jobs.records(review.plan.jobs), roster.queues(), review.accepted, tunes, places)
 
     def of(self, check: Check) -> Self:
         held_back = [entry for entry in self.plan.held_back if entry.check == check]
@@ -65,6 +65,8 @@ class Standing:
         again = "Ask again to retry." if task.check == "tune" else "Re-run the check to try again."
         if task.gpu and self._lacks_runner(record):
             reason = self.no_runner_for(task.gpu)
+        elif self._lacks_runner(record):
+            reason = f"No runner with CUDA {task.cuda} is online. The job waits a day for one."
         else:
             reason = {
                 "expired": f"No {runner} took the job in time. {again}",
@@ -74,11 +76,12 @@ class Standing:
         return Report.skipping(task.check, reason) if reason else Report()
 
     def no_runner_for(self, device: str) -> str:
-        others = f", only {listed(map(short_name, self.devices_online))}" if self.devices_online else ""
+        online = sorted(queue.removeprefix("gpu.") for queue in self.queues_online if queue.startswith("gpu."))
+        others = f", only {listed(map(short_name, online))}" if online else ""
         return f"No {short_name(device)} runner is online{others}. The job waits a day for one."
 
     def _lacks_runner(self, record: Record) -> bool:
-        return record.state == "waiting" and record.job.queue not in {CPU_QUEUE, *map(queue_for, self.devices_online)}
+        return record.state == "waiting" and record.job.queue not in {CPU_QUEUE, *self.queues_online}
 
     def _as_accepted(self, finding: Finding) -> Finding:
         if finding.severity != "warning" or not (acceptance := self.accepted.get(finding.fingerprint)):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
+from itertools import filterfalse
 from typing import Self
 
 from config_tables.catalogue import Frozen
@@ -89,6 +90,13 @@ class Images(Frozen):
         """From a list as vLLM's CMake writes it, such as `9.0a`. Only native code is taken."""
         matches = (re.fullmatch(r"(\d+)\.(\d[af]?)(\+PTX)?", arch) for arch in archs)
         return cls(sass=tuple(found[1] + found[2] for found in matches if found))
+
+    def known_to(self, toolkit: Toolkit | None) -> Self:
+        if toolkit is None or not any(map(toolkit.lacks, self.sass + self.ptx)):
+            return self
+        return type(self)(
+            sass=tuple(filterfalse(toolkit.lacks, self.sass)), ptx=tuple(filterfalse(toolkit.lacks, self.ptx))
+        )
 
     def plain(self) -> Self:
         return type(self)(sass=tuple(filter(str.isdigit, self.sass)), ptx=tuple(filter(str.isdigit, self.ptx)))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, computed_field
 from config_tables.cuda import Images, Target
 from config_tables.table import Config
 
-Check = Literal["tables", "archs", "benchmark"]
+Check = Literal["tables", "archs", "benchmark", "build"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 Topic = Check | Literal["tune"]
 """Tuning is offered, and so has no check that could fail."""
@@ -171,6 +171,8 @@ class Report(BaseModel):
     not_checked: list[NotChecked] = []
     coverage: list[CoverageChange] = []
     comparisons: list[Comparison] = []
+    images: dict[str, Images] = {}
+    """What a wheel holds, by library and source file."""
     table_paths: list[str] = []
     """Where the loader would look for each table that is to be tuned."""
     tunings: list[Tuning] = []
@@ -190,6 +192,7 @@ class Report(BaseModel):
             whole.not_checked += [entry for entry in part.not_checked if entry not in whole.not_checked]
             whole.coverage += part.coverage
             whole.comparisons += part.comparisons
+            whole.images |= part.images
             whole.table_paths += part.table_paths
             whole.tunings += part.tunings
         whole.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from config_tables.families import name_of
 from config_tables.models import Model
 from workers.archs import review as archs
+from workers.building import review as building
 from workers.kernels import review as benchmark
 from workers.launching import review as launching
 from workers.report import CannotCheck, Report
@@ -25,6 +26,7 @@ WORK: dict[Work, Callable[[Change, Task, Workbench], Report]] = {
     "compile": launching.review,
     "archs": archs.review,
     "benchmark": benchmark.review,
+    "build": building.review,
     "name": naming.name_tables,
     "tune": _tune,
 }

@@ -7,6 +7,7 @@ from config_tables.catalogue import Frozen
 from config_tables.cuda import Toolkit
 from config_tables.families import AnyWorkload
 from config_tables.models import Model
+from workers.building.toolchain import Nvcc
 from workers.report import Topic
 from workers.source.cards import Card
 from workers.source.sandbox import Sandbox
@@ -36,12 +37,13 @@ class Build(Frozen):
         return Build(archs=self.archs, cuda=self.cuda, arm=self.arm)
 
 
-Work = Literal["tables", "compile", "archs", "benchmark", "name", "tune"]
+Work = Literal["tables", "compile", "archs", "benchmark", "build", "name", "tune"]
 TOPICS: dict[Work, Topic] = {
     "tables": "tables",
     "compile": "tables",
     "archs": "archs",
     "benchmark": "benchmark",
+    "build": "build",
     "name": "tune",
     "tune": "tune",
 }
@@ -60,6 +62,10 @@ class Task(Frozen):
     batch_sizes: tuple[int, ...] = ()
     """In place of those that the tables suggest."""
 
+    cuda: str | None = None
+    """The toolkit to build with, such as 12.8."""
+    archs: str | None = None
+    """To build for, in place of the nearest release's."""
     is_audit: bool = False
     """The base is the head without its tables, and no limit is set on the work."""
 
@@ -86,3 +92,4 @@ class Workbench:
     sandbox: Sandbox
     card: Card | None = None
     progress: Progress = quietly
+    nvcc: Nvcc | None = None

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import action, archs, audit, demo, review, service, tune
+from bot.cli import action, archs, audit, build, demo, review, service, tune, wheel
 from bot.cli.common import complain
 from bot.settings import SetupError
 from workers.report import CannotCheck
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (review.review, audit.audit, archs.archs, tune.tune, demo.demo):
+for command in (review.review, audit.audit, archs.archs, tune.tune, build.build, wheel.wheel, demo.demo):
     app.command()(command)
 app.command(hidden=True)(action.action)
 for part in (service.serve, service.web, service.scheduler, service.worker):

@@ -1,9 +1,9 @@
 """Options and habits that the commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import rich.progress
 import typer
@@ -17,6 +17,7 @@ from workers.source.sandbox import Sandbox, why_unavailable
 from workers.task import Build, Progress
 from workers.wording import printable
 
+T = TypeVar("T")
 TREE = "A folder, a git revision, or a release such as vllm==0.35.0."
 Repo = Annotated[
     Path | None, typer.Option(help="The git repository that holds the revisions.", file_okay=False, exists=True)
@@ -47,6 +48,13 @@ def optional_sandbox() -> Sandbox:
     if reason := why_unavailable():
         complain(f"Running vLLM's code without a sandbox, since {reason}")
     return Sandbox(isolated=reason is None)
+
+
+def read(flag: str, text: str | None, reader: Callable[[str], T]) -> T | None:
+    try:
+        return None if text is None else reader(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from None
 
 
 def named_build(archs: str | None, cuda: str | None) -> Build | None:

@@ -1,13 +1,14 @@
 """What `review` and `audit` share: running tasks here, and printing their report."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, NoReturn
 
 import typer
 
 from bot.cli import common
 from bot.views import report as view
+from bot.views.document import Block
 from bot.views.terminal import show
 from config_tables.gpus import short_name
 from workers.report import CHECKS, CannotCheck, Check, Report
@@ -18,13 +19,15 @@ from workers.source.tree import Change
 from workers.task import Progress, Task, Workbench
 from workers.wording import listed
 
-Only = Annotated[str, typer.Option(help=f"The checks to run, of {', '.join(CHECKS)}.")]
+# A build takes minutes, and has a command of its own.
+REVIEWED = [check for check in CHECKS if check != "build"]
+Only = Annotated[str, typer.Option(help=f"The checks to run, of {', '.join(REVIEWED)}.")]
 
 
 def checks(only: str) -> list[Check]:
     words = set(only.lower().replace(",", " ").split())
-    if not words or not words <= set(CHECKS):
-        raise typer.BadParameter(f"The checks are {', '.join(CHECKS)}.", param_hint="--only")
+    if not words or not words <= set(REVIEWED):
+        raise typer.BadParameter(f"The checks are {', '.join(REVIEWED)}.", param_hint="--only")
     return [check for check in CHECKS if check in words]
 
 
@@ -54,9 +57,9 @@ def command(*words: str | None, **options: object) -> str:
     return shlex.join(["kernelwatch", *filter(None, words), *(word for flag in flags for word in flag)])
 
 
-def finish(report: Report, repeating: str, branch: str = "", *, as_json: bool) -> NoReturn:
+def finish(report: Report, repeating: str, branch: str = "", *, as_json: bool, more: Iterable[Block] = ()) -> NoReturn:
     if as_json:
         print(report.model_dump_json())
     else:
-        show(common.stdout, view.whole(report, repeating, branch))
+        show(common.stdout, [*view.whole(report, repeating, branch), *more])
     raise typer.Exit(1 if report.count("error") else 2 if report.not_checked and not report.checked else 0)

@@ -9,7 +9,7 @@ import typer
 from bot.cli import common, reporting
 from bot.settings import GITHUB_API, PREFIX
 from config_tables.models import Model, model_named, models_named_in
-from workers.report import CHECKS, CannotCheck
+from workers.report import CannotCheck
 from workers.review import is_watched, tasks_for
 from workers.source import mirror
 from workers.source.naming import open_change
@@ -17,7 +17,7 @@ from workers.source.tree import Change
 from workers.task import Progress
 from workers.wording import code
 
-EVERY_CHECK = ",".join(CHECKS)
+EVERY_CHECK = ",".join(reporting.REVIEWED)
 PULL_URL = re.compile(r"(?:(https?)://)?([^/\s]+)/([\w.-]+/[\w.-]+)/pull/(\d+)(?:[/?#].*)?")
 
 

@@ -11,6 +11,7 @@ import typer
 from bot.cli import common
 from bot.processes import supervise
 from bot.settings import App, Storage, Webhook
+from workers.building.toolchain import local_compilers
 from workers.source.cards import local_cards
 from workers.source.sandbox import Sandbox
 
@@ -41,7 +42,7 @@ def scheduler() -> None:
 
 
 def worker(cpu_jobs: CpuJobs = CPU_JOBS, no_sandbox: common.NoSandbox = False) -> None:
-    """Run jobs, on the CPU and on each GPU found here."""
+    """Run jobs, on the CPU, on each GPU and with each CUDA toolkit found here."""
     sandbox = common.required_sandbox(no_sandbox)
     if not (runners := _runners(Storage.load().shared_redis, sandbox, cpu_jobs)):
         raise typer.BadParameter("This machine has no GPU, so with no CPU jobs there is nothing to do.")
@@ -63,8 +64,12 @@ def _scheduler(redis_url: str, app: App) -> Parts:
 def _runners(redis_url: str, sandbox: Sandbox, cpu_jobs: int) -> Parts:
     from workers.jobs.runner import Runner
 
-    cards = [*[None] * cpu_jobs, *local_cards()]
-    return {f"runner {number}": Runner(redis_url, sandbox, card).serve for number, card in enumerate(cards, 1)}
+    cards = local_cards()
+    runners = [Runner(redis_url, sandbox, card) for card in [*[None] * cpu_jobs, *cards]]
+    runners += [
+        Runner(redis_url, sandbox, next(iter(cards), None), nvcc=nvcc) for nvcc in local_compilers() if cpu_jobs
+    ]
+    return {f"runner {number}": runner.serve for number, runner in enumerate(runners, 1)}
 
 
 def _run(parts: Parts) -> None:

@@ -1,9 +1,9 @@
 """`kernelwatch tune`"""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
@@ -22,8 +22,6 @@ from workers.source.cards import Card, local_cards
 from workers.source.naming import open_tree
 from workers.source.tree import Change
 from workers.task import Task, Workbench
-
-T = TypeVar("T")
 
 
 def tune(
@@ -46,18 +44,18 @@ def tune(
     from bot.model_lookup import find_local_checkpoint
 
     cards = local_cards()
-    device, splits = cards[0].device.key if cards else "none", _option("--tp", tp, sizes) or ()
+    device, splits = cards[0].device.key if cards else "none", common.read("--tp", tp, sizes) or ()
     if not model and not table:
         raise typer.BadParameter("Give --model with --tp, or --table.")
     wish = Wish(
-        checkpoint=_option("--model", model, find_local_checkpoint),
+        checkpoint=common.read("--model", model, find_local_checkpoint),
         tp=splits,
         ep=splits if ep else (),
-        precision=_option("--dtype", dtype, precision),
-        table=_option("--table", table, lambda text: name_as_typed(text, device)),
+        precision=common.read("--dtype", dtype, precision),
+        table=common.read("--table", table, lambda text: name_as_typed(text, device)),
     )
     workloads = _workloads(wish)
-    batches = _option("--batch", batch, lambda text: batch_sizes(sizes(text), workloads)) or ()
+    batches = common.read("--batch", batch, lambda text: batch_sizes(sizes(text), workloads)) or ()
     if not cards:
         raise SetupError("Tuning takes an NVIDIA GPU, and none is visible here.")
     out.mkdir(parents=True, exist_ok=True)
@@ -84,13 +82,6 @@ def _tune_each(tasks: list[Task], tree_name: str, repo: Path | None, card: Card,
             yield (report := run_task(task, Change(tree, tree), Workbench(sandbox, card, progress)))
             for tuning in report.tunings:
                 (out / PurePosixPath(tuning.path).name).write_text(tuning.text)
-
-
-def _option(flag: str, text: str | None, read: Callable[[str], T]) -> T | None:
-    try:
-        return None if text is None else read(text)
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint=flag) from None
 
 
 def _workloads(wish: Wish) -> list[Workload]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from bot.commands import accept, cancel, tune
+from bot.commands import accept, build, cancel, tune
 from bot.commands.conversation import Conversation, Refusal
 from bot.commands.reading import Typed, commands_in
 from bot.github.events import CommentPosted
 from bot.reviews import Answer
+from bot.trust import vouch
 from bot.views.document import Block, Paragraph
 from bot.views.markdown import render
 from bot.views.replies import HELP
@@ -15,10 +16,13 @@ from workers.wording import code
 
 COMMANDS: dict[str, Callable[[Conversation, str], Sequence[Block]]] = {
     "tune": tune.run,
+    "build": build.run,
     "cancel": cancel.run,
     "accept": accept.run,
     "help": lambda *_: HELP,
 }
+VOUCHING = ("tune", "build")
+"""Asking for a run says that the commit may be run. Cancelling one, or asking for help, does not."""
 MOST_IN_A_COMMENT = 5
 MOST_ANSWERS_A_DAY = 100
 """For each person. Anyone can comment, and GitHub limits what the bot may write."""
@@ -33,6 +37,8 @@ def obey(commands: Sequence[Typed], talk: Conversation) -> None:
         return
     if not talk.quotas.take("answers", talk.author, [str(talk.comment_id)], MOST_ANSWERS_A_DAY):
         return
+    if any(typed.name in VOUCHING and not typed.misspelt for typed in commands) and talk.is_maintainer:
+        vouch(talk.review, talk.said_at)
     blocks, obeyed = list[Block](), False
     for typed in commands:
         try:

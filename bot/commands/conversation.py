@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from bot.commands.quotas import Quotas
@@ -25,6 +26,7 @@ class Refusal(Exception):
 class Conversation:
     comment_id: int
     author: str
+    said_at: datetime
     review: Review
     api: PullApi
     jobs: JobStore

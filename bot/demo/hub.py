@@ -86,6 +86,11 @@ class Hub:
         self._send("issue_comment", "created", pull, details)
         return comment
 
+    def review(self, pull: Pull, reviewer: str, verdict: str = "APPROVED") -> None:
+        pull.reviews.append((reviewer, verdict, pull.head))
+        review = self.json.review(pull, reviewer, verdict.lower(), pull.head)
+        self._send("pull_request_review", "submitted", pull, {"review": review, "pull_request": self.json.pull(pull)})
+
     def edit(self, pull: Pull, comment: Comment, body: str) -> None:
         changes = {"body": {"from": comment.body}}
         comment.versions.append(body)

@@ -52,7 +52,7 @@ class Payloads:
             "external_url": self.root,
             "html_url": self.root,
             "permissions": PERMISSIONS,
-            "events": ["check_run", "check_suite", "issue_comment", "pull_request"],
+            "events": ["check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review"],
             **DATES,
         }
 
@@ -123,14 +123,15 @@ class Payloads:
     def reaction(self, content: str) -> Json:
         return {"id": 1, "node_id": content, "user": self.user(BOT), "content": content, "created_at": WHEN}
 
-    def review(self, pull: Pull, login: str, state: str) -> Json:
+    def review(self, pull: Pull, login: str, state: str, commit: str) -> Json:
         url = f"{self.api}/repos/{pull.repository.name}/pulls/{pull.number}"
         return {
             **_entity(url, "html pull_request"),
             "user": self.user(login),
             "body": "",
             "state": state,
-            "commit_id": pull.head,
+            "commit_id": commit,
+            "submitted_at": WHEN,
             "author_association": "NONE",
             "_links": {link: {"href": url} for link in ("html", "pull_request")},
         }
@@ -145,7 +146,7 @@ class Payloads:
             "author_association": "NONE",
             "performed_via_github_app": self.app() if comment.author == BOT else None,
             "reactions": self._reactions(),
-            **DATES,
+            **dict.fromkeys(DATES, comment.created_at.strftime("%Y-%m-%dT%H:%M:%SZ")),
         }
 
     def check_run(self, run: CheckRun) -> Json:

@@ -1,6 +1,9 @@
 """What the stand-in holds."""
 
+import math
+import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from bot.demo.repository import HostedRepository
@@ -13,6 +16,8 @@ class Comment:
     id: int
     author: str
     versions: list[str]
+    # GitHub gives whole seconds. Rounding up keeps a comment after whatever came before it.
+    created_at: datetime = field(default_factory=lambda: datetime.fromtimestamp(math.ceil(time.time()), UTC))
     reactions: list[str] = field(default_factory=list)
 
     @property
@@ -34,8 +39,8 @@ class Pull:
     is_draft: bool = False
     is_open: bool = True
     labels: list[str] = field(default_factory=list)
-    reviews: list[tuple[str, str]] = field(default_factory=list)
-    """Each reviewer and verdict, in order."""
+    reviews: list[tuple[str, str, str]] = field(default_factory=list)
+    """Each reviewer, verdict and commit, in order."""
     comments: list[Comment] = field(default_factory=list)
 
     @property

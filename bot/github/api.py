@@ -109,14 +109,16 @@ class PullApi:
             return self._repository.get_collaborator_permission(login) in ("admin", "write")
         return False
 
-    def approvers(self) -> list[str]:
-        """Those whose last verdict approves. On a public repository that can be anyone."""
+    def approvers(self, at: str | None = None) -> list[str]:
+        """Those whose last verdict approves any commit, or this one. On a public repository, anyone can."""
         verdicts = {
-            review.user.login: review.state
+            review.user.login: review
             for review in self._pull.get_reviews()
             if review.user and review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
         }
-        return [login for login, state in verdicts.items() if state == "APPROVED"]
+        return [
+            login for login, review in verdicts.items() if review.state == "APPROVED" and at in (None, review.commit_id)
+        ]
 
     def react(self, comment_id: int, reaction: str) -> None:
         self._issue_call("POST", f"comments/{comment_id}/reactions", content=reaction)

@@ -5,7 +5,7 @@ import hmac
 import json
 from typing import Any
 
-from pydantic import AliasPath, Field
+from pydantic import AliasPath, AwareDatetime, Field
 
 from config_tables.catalogue import Frozen
 
@@ -24,7 +24,7 @@ class _Event(Frozen):
 class PullChanged(_Event):
     """Only a hint to look: webhooks come late and out of order, so the state is always asked of GitHub."""
 
-    number: int
+    number: int = _at("pull_request", "number")
 
 
 class CommentPosted(_Event):
@@ -32,6 +32,7 @@ class CommentPosted(_Event):
     comment_id: int = _at("comment", "id")
     body: str = _at("comment", "body")
     author: str = _at("comment", "user", "login")
+    said_at: AwareDatetime = _at("comment", "created_at")
     author_type: str = _at("comment", "user", "type")
 
 
@@ -63,6 +64,8 @@ def parse_event(name: str, body: bytes) -> Event | None:
         raise ValueError("nested too deeply") from None
     match name, payload:
         case "pull_request", {"action": action} if action in PULL_ACTIONS:
+            return PullChanged.model_validate(payload)
+        case "pull_request_review", {"action": "submitted", "review": {"state": "approved"}}:
             return PullChanged.model_validate(payload)
         case "issue_comment", {"action": "created", "issue": {"pull_request": _}}:
             return CommentPosted.model_validate(payload)

@@ -13,7 +13,7 @@ from workers.report import Tuning
 from workers.wording import code
 
 MARKER = "<!-- kernelwatch -->"
-DOING = {"compile": "compiling rows", "benchmark": "timing", "tune": "tuning"}
+DOING = {"compile": "compiling rows", "benchmark": "timing", "build": "building", "tune": "tuning"}
 
 
 def comment(standing: Standing, public_url: str) -> str:

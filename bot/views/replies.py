@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bot.standing import Standing
 from bot.tunes import TuneState
+from bot.views import report as view
 from bot.views import tuning
 from bot.views.document import Block, Link, Paragraph, Table
 from config_tables.gpus import short_name
@@ -23,6 +24,10 @@ HELP: list[Block] = [
                 "`/tune b300 tp=8`",
                 "Tunes a table on that GPU. Also takes `model=`, `dtype=`, `ep=`, `table=` and `batch=`; "
                 "what is left out comes from the pull request.",
+            ],
+            [
+                "`/build cuda=12.8 archs=9.0`",
+                "Compiles the changed files with nvcc, once a maintainer trusts the commit.",
             ],
             ["`/cancel`", "Stops your tuning here. From a maintainer, it stops all."],
             ["`/accept REASON`", "From a maintainer, clears the present warnings."],
@@ -64,3 +69,10 @@ def outcome(state: TuneState, standing: Standing, comment_url: str) -> Iterator[
     if tunings:
         what = "times and the patch" if any(each.is_better for each in tunings) else "times"
         yield Paragraph(links=[Link(f"See the {what}", comment_url)])
+
+
+def build_outcome(built: Standing) -> Iterator[Block]:
+    yield Paragraph(
+        " ".join(entry.summary for entry in built.report.checked), lead=f"Build: {view.verdict(built.report)}."
+    )
+    yield from view.findings(built.report)

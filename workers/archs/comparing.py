@@ -6,7 +6,7 @@ from functools import cached_property
 
 from config_tables.cuda import Support
 from workers.archs.coverage import Side, differences, targets_of
-from workers.archs.flaws import Flaw, flaws_of
+from workers.archs.flaws import B300, Flaw, flaws_of
 from workers.archs.guards import Guards
 from workers.archs.moves import moves
 from workers.report import CoverageChange, Location
@@ -18,11 +18,18 @@ def every_flaw(
     tree: Tree, sides: Sequence[Side], other_sides: Sequence[Side] = (), *, reading: bool = True
 ) -> list[Flaw]:
     """`reading` adds the rule that reads the sources. `other_sides` may build files that these all leave out."""
-    flaws = [flaw for side in sides for flaw in flaws_of(side, tree.paths)]
+    flaws = [flaw for side in sides for flaw in flaws_of(side, tree.paths) if not _is_served_elsewhere(flaw, sides)]
     if reading and (on_cuda := [side for side in sides if side.build.cuda]):
         guards = Guards(tree, sources_of([side for side in (*sides, *other_sides) if side.build.cuda]), on_cuda)
         flaws += [flaw for side in on_cuda for flaw in guards.flaws_of(side)]
     return flaws
+
+
+def _is_served_elsewhere(flaw: Flaw, sides: Sequence[Side]) -> bool:
+    """vLLM gives B300 its kernels in the builds with the newer toolkit only, and means to."""
+    return flaw.rule == "b300-left-out" and any(
+        side.support(flaw.path, B300) is Support.NATIVE for side in sides if not side.build.only_for
+    )
 
 
 def sources_of(sides: Sequence[Side]) -> set[str]:
@@ -58,7 +65,10 @@ class Comparison:
         )
         known = {replace(flaw, path=self._moved.get(flaw.path, flaw.path)) for flaw in before}
         old_files = {self._moved.get(path, path) for path in self._old_sources}
+        flagless = {flaw.path for flaw in known if flaw.rule == "no-gencode"}
         for flaw in found:
+            if flaw.rule == "no-gencode" and flaw.path in flagless:  # however many GPUs a build gains
+                continue
             if flaw not in known and not (flaw.rule == "stops-short" and flaw.path in old_files):
                 yield flaw
 
@@ -77,7 +87,9 @@ class Comparison:
             ("lost-gpu", change.lost),
         ):
             for target in targets:
-                if rule in ("lost-gpu", "ptx-only") and target not in targets_of(new.build):
+                if rule == "lost-gpu" and (cuda := new.build.cuda) and cuda.lacks(str(cuda.number_of(int(target)))):
+                    yield Flaw("outgrown-gpu", change.path, target, change.build)
+                elif rule in ("lost-gpu", "ptx-only") and target not in targets_of(new.build):
                     yield Flaw(
                         "dropped-gpu",
                         change.path,

@@ -78,7 +78,7 @@ def parse_configuration(output: str, errors: str, root: str, cuda: Toolkit | Non
     targets, places = {name: rest for name, *rest in lines["target"]}, _places(errors.replace(f"{root}/", ""))
     return Configuration(
         cuda=cuda,
-        units=[_unit(library, targets[library], *rest) for library, *rest in lines["source"]],
+        units=list(dict.fromkeys(_unit(library, targets[library], *rest) for library, *rest in lines["source"])),
         choices={
             int(number): Choice(
                 listed=_list(listed), targeted=_list(targeted), chosen=_list(chosen), location=places[number]

@@ -17,6 +17,7 @@ from workers.archs.configuration import Configuration, parse_configuration
 from workers.memo import Memo
 from workers.report import CannotCheck, Location
 from workers.source.child import ChildStopped
+from workers.source.pins import pinned_torch
 from workers.source.sandbox import Access, Sandbox
 from workers.source.tree import Tree
 from workers.task import Build
@@ -117,8 +118,7 @@ class Project:
     def __init__(self, tree: Tree, root: Path, sandbox: Sandbox, pool: ThreadPoolExecutor) -> None:
         self.tree, self._root, self._sandbox, self._pool = tree, root, sandbox, pool
         self._started: dict[tuple[Build, bool], Future[Configuration]] = {}
-        pin = re.search(r"^torch\s*==\s*([\d.]+)", tree.text("requirements/cuda.txt") or "", re.MULTILINE)
-        self._settings = {"TORCH": pin[1] if pin else "0", "TORCH_INCLUDE": "/torch/include"}
+        self._settings = {"TORCH": pinned_torch(tree) or "0", "TORCH_INCLUDE": "/torch/include"}
 
     def start(self, build: Build, *, generating: bool = False) -> Future[Configuration]:
         if (key := (build.recipe, generating)) not in self._started:

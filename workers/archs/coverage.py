@@ -22,7 +22,8 @@ class Side:
         return self.configuration.sources.get(path, NOT_BUILT)
 
     def support(self, path: str, target: Target) -> Support:
-        return self.images(path).support(target, self.build.cuda)
+        """A target that the toolkit lacks was never built."""
+        return self.images(path).known_to(self.build.cuda).support(target, self.build.cuda)
 
 
 @cache

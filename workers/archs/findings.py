@@ -33,6 +33,10 @@ RULES = {
     "unknown-target": Rule(
         "error", "nvcc will refuse to build {files} for {gpus}", "Ask for it only with a toolkit that has it."
     ),
+    "missing-image": Rule("error", "{gpus} lack{s} {files}, against the prediction", NO_IMAGE),
+    "other-images": Rule(
+        "warning", "The images of {files} are not the predicted ones", "Was it built with another list?"
+    ),
     "missing-source": Rule(
         "warning", "CMake lists {files}, which the tree lacks", "Unless something generates it, no build can start."
     ),
@@ -70,6 +74,7 @@ RULES = {
     "stops-short": Rule(
         "warning", "{gpus} get{s} no code for the new {files}", f"{NO_IMAGE} Add those archs, or `+PTX`."
     ),
+    "outgrown-gpu": Rule("note", "A release build moves to a toolkit that lacks {gpus}"),
     "gained-gpu": Rule("note", "{gpus} gain{s} {files}"),
     "made-native": Rule("note", "{gpus} get{s} native code for {files}, in place of PTX", reported_as="gained-gpu"),
 }
@@ -85,9 +90,10 @@ def findings_of(flaws: Iterable[Flaw], blame: Blame) -> Iterator[Finding]:
     # The same rule on the same GPUs is one cause, in however many files and builds.
     causes: dict[object, list[Flaw]] = defaultdict(list)
     for (rule, _), group in by_file.items():
-        causes[rule, None if rule in ("dropped-gpu", "left-build") else frozenset(flaw.target for flaw in group)] += (
-            group
-        )
+        causes[
+            rule,
+            None if rule in ("dropped-gpu", "outgrown-gpu", "left-build") else frozenset(flaw.target for flaw in group),
+        ] += group
     yield from (_finding(group, blame) for group in causes.values())
 
 

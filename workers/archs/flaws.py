@@ -88,6 +88,6 @@ def _of_images(images: Images, build: Build, cuda: Toolkit) -> list[tuple[str, i
     if B300 in unserved and f"{B200}a" in images.sass and cuda.version >= FAMILY_TARGETS:
         found.append(("b300-left-out", B300, code(images)))
     # Code that needs no suffix on some GPU needs nothing special on a later one.
-    if plain := [split_target(target)[0] for target in images.plain().sass]:
+    if (plain := [split_target(target)[0] for target in images.plain().sass]) and not build.only_for:
         found += [("stops-short", sm, code(images)) for sm in unserved if sm > max(plain) and sm != B300]
     return found

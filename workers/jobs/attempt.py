@@ -13,6 +13,7 @@ import sys
 import threading
 
 from config_tables.catalogue import Frozen
+from workers.building.toolchain import Nvcc
 from workers.jobs.records import Job
 from workers.report import CannotCheck, Report
 from workers.review import run_task
@@ -27,13 +28,18 @@ class Assignment(Frozen):
     job: Job
     sandbox: Sandbox
     card: Card | None
+    nvcc: Nvcc | None
     patience_s: float
 
 
 def attempt(assignment: Assignment) -> Report:
     task = assignment.job.task
     try:
-        return run_task(task, mirror.fetch(assignment.job.commits), Workbench(assignment.sandbox, assignment.card))
+        return run_task(
+            task,
+            mirror.fetch(assignment.job.commits),
+            Workbench(assignment.sandbox, assignment.card, nvcc=assignment.nvcc),
+        )
     except CannotCheck as reason:
         return Report.skipping(task.check, str(reason))
     except Exception as error:

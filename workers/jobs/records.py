@@ -11,8 +11,8 @@ CPU_QUEUE = "cpu"
 State = Literal["waiting", "running", "done", "cancelled", "crashed", "expired"]
 
 
-def queue_for(device: str | None) -> str:
-    return f"gpu.{device}" if device else CPU_QUEUE
+def queue_for(device: str | None, cuda: str | None = None) -> str:
+    return f"nvcc.{cuda}" if cuda else f"gpu.{device}" if device else CPU_QUEUE
 
 
 class Job(Frozen):
@@ -27,7 +27,7 @@ class Job(Frozen):
 
     @property
     def queue(self) -> str:
-        return queue_for(self.task.gpu)
+        return queue_for(self.task.gpu, self.task.cuda)
 
 
 class Record(Frozen):

@@ -4,6 +4,7 @@ from collections import Counter
 
 from redis import Redis
 
+from config_tables.cuda import Toolkit
 from workers.jobs.connection import run_script
 
 ANNOUNCE = "redis.call('ZADD', 'runners', now + ARGV[2], ARGV[1])"
@@ -26,3 +27,8 @@ class Roster:
 
     def devices(self) -> list[str]:
         return sorted(queue.removeprefix("gpu.") for queue in self.queues() if queue.startswith("gpu."))
+
+    def toolkits(self) -> list[str]:
+        """The CUDA versions that some runner can build with, the newest first."""
+        versions = (queue.removeprefix("nvcc.") for queue in self.queues() if queue.startswith("nvcc."))
+        return sorted(versions, key=lambda version: Toolkit.parse(version).version, reverse=True)

@@ -1,4 +1,4 @@
-"""A Celery worker that runs one job at a time, on one GPU or on the CPU."""
+"""A Celery worker that runs one job at a time, on one GPU, with one toolkit, or on the CPU."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from celery.exceptions import SecurityWarning
 from redis import RedisError
 
+from workers.building.toolchain import Nvcc
 from workers.jobs.attempt import Assignment
 from workers.jobs.connection import connect
 from workers.jobs.records import Lease, queue_for
@@ -38,10 +39,12 @@ class Runner:
     sandbox: Sandbox
     card: Card | None = None
     lease_s: float = LEASE_S
+    nvcc: Nvcc | None = None
+    """With this it builds, and uses its card only to load what it built."""
 
     @property
     def queue(self) -> str:
-        return queue_for(self.card.device.key if self.card else None)
+        return queue_for(self.card.device.key if self.card else None, str(self.nvcc.toolkit) if self.nvcc else None)
 
     def serve(self) -> None:
         name = f"{os.getpid()}@{socket.gethostname()}"
@@ -63,7 +66,9 @@ class Runner:
 
     def _attempt(self, jobs: JobStore, lease: Lease) -> Report | None:
         """None if the job was cancelled, the lease was lost, or the attempt was killed."""
-        given = Assignment(job=lease.job, sandbox=self.sandbox, card=self.card, patience_s=lease.seconds * PATIENCE)
+        given = Assignment(
+            job=lease.job, sandbox=self.sandbox, card=self.card, nvcc=self.nvcc, patience_s=lease.seconds * PATIENCE
+        )
         with (
             tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch,  # a killed attempt cannot tidy up
             tempfile.TemporaryFile() as output,

@@ -13,3 +13,8 @@ def pinned_triton(tree: Tree) -> str | None:
         if found := re.search(r"^triton==(\d+(?:\.\d+)+)", tree.text(path) or "", re.MULTILINE):
             return found[1]
     return None
+
+
+def pinned_torch(tree: Tree) -> str | None:
+    found = re.search(r"^torch\s*==\s*([\d.]+)", tree.text("requirements/cuda.txt") or "", re.MULTILINE)
+    return found[1] if found else None

@@ -1,0 +1,20 @@
+"""Whether a pull request's own code may reach a compiler or a GPU. Trust belongs to one commit."""
+
+from datetime import datetime
+
+from bot.github.api import PullApi
+from bot.reviews import Review
+
+
+def is_trusted(api: PullApi, review: Review | None) -> bool:
+    """Someone with write access wrote the pull request, or approved or gave a command at its present head."""
+    pull = api.read()
+    if review and review.vouched_for == pull.head:
+        return True
+    return api.can_write(pull.author) or any(map(api.can_write, api.approvers(at=pull.head)))
+
+
+def vouch(review: Review, said_at: datetime) -> None:
+    """For a command from someone with write access. They cannot have meant a commit that came after it."""
+    if review.plan.head_seen_at <= said_at:
+        review.vouched_for = review.plan.commits.head

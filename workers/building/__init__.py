@@ -1,0 +1,1 @@
+"""What only a compiler, a linker or a finished wheel can show."""
