@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from redis import RedisError
 
+from bot.errors import SetupError
 from bot.processes import end_with_parent, free_port
-from bot.settings import SetupError
 from workers.jobs.connection import connect
 
 START_S = 60

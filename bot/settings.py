@@ -10,12 +10,10 @@ from platformdirs import user_data_path
 from pydantic import Field, FilePath, NonNegativeInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from bot.errors import SetupError
+
 PREFIX = "KERNELWATCH_"
 GITHUB_API = "https://api.github.com"
-
-
-class SetupError(Exception):
-    """Something that the person at the terminal must put right."""
 
 
 class _Settings(BaseSettings):

@@ -71,6 +71,7 @@ def shards_fitting(experts: int, width: int, dtype: str | None, models: Sequence
     fitting = [
         Shard(model=model, tp=tp, ep=ep)
         for model in models
+        if model.experts % experts == 0 == model.width % width
         for tp, ep in [(size, 1) for size in PARALLEL_SIZES] + [(1, size) for size in PARALLEL_SIZES[1:]]
         if (experts * ep, width * tp) == (model.experts, model.width)
     ]

@@ -9,7 +9,7 @@ import typer
 
 from bot.cli import action, archs, audit, build, demo, review, service, tune, wheel
 from bot.cli.common import complain
-from bot.settings import SetupError
+from bot.errors import SetupError
 from workers.report import CannotCheck
 
 app = typer.Typer(

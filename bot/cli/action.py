@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import common, reporting
-from bot.settings import SetupError
+from bot.errors import SetupError
 from bot.views import report as view
 from bot.views.actions import annotations
 from bot.views.markdown import render

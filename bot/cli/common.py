@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from bot.settings import SetupError
+from bot.errors import SetupError
 from config_tables.cuda import Toolkit, gencode_flags
 from workers.source.sandbox import Sandbox, why_unavailable
 from workers.task import Build, Progress

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from bot.cli import common, reporting
-from bot.settings import GITHUB_API, PREFIX
 from config_tables.models import Model, model_named, models_named_in
 from workers.report import CannotCheck
 from workers.review import is_watched, tasks_for
@@ -65,6 +64,7 @@ def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str]:
     from github import Auth, GithubException
 
     from bot.github.api import PullApi, PullRef, connect
+    from bot.settings import GITHUB_API, PREFIX
 
     found = PULL_URL.fullmatch(url)
     assert found

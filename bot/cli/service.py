@@ -4,16 +4,18 @@ import logging
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli import common
 from bot.processes import supervise
-from bot.settings import App, Storage, Webhook
 from workers.building.toolchain import local_compilers
 from workers.source.cards import local_cards
 from workers.source.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from bot.settings import App, Webhook
 
 Bind = Annotated[str, typer.Option(help="The address and port for GitHub's webhooks.")]
 CpuJobs = Annotated[int, typer.Option(min=0, help="How many jobs that need no GPU may run at once.")]
@@ -25,6 +27,7 @@ Parts = dict[str, Callable[[], None]]
 def serve(bind: Bind = BIND, cpu_jobs: CpuJobs = CPU_JOBS, no_sandbox: common.NoSandbox = False) -> None:
     """Run the web process, the scheduler and this machine's runners; and Redis, unless REDIS_URL names one."""
     from bot.local_redis import local_redis
+    from bot.settings import App, Storage
 
     sandbox, app, storage = common.required_sandbox(no_sandbox), App.load(), Storage.load()
     with nullcontext(storage.redis_url) if storage.redis_url else local_redis(storage.data / "redis") as redis_url:
@@ -33,29 +36,35 @@ def serve(bind: Bind = BIND, cpu_jobs: CpuJobs = CPU_JOBS, no_sandbox: common.No
 
 def web(bind: Bind = BIND) -> None:
     """Receive GitHub's webhooks."""
+    from bot.settings import Storage, Webhook
+
     _run(_web(bind, Storage.load().shared_redis, Webhook.load()))
 
 
 def scheduler() -> None:
     """Turn events into jobs, and reports into comments and checks."""
+    from bot.settings import App, Storage
+
     _run(_scheduler(Storage.load().shared_redis, App.load()))
 
 
 def worker(cpu_jobs: CpuJobs = CPU_JOBS, no_sandbox: common.NoSandbox = False) -> None:
     """Run jobs, on the CPU, on each GPU and with each CUDA toolkit found here."""
+    from bot.settings import Storage
+
     sandbox = common.required_sandbox(no_sandbox)
     if not (runners := _runners(Storage.load().shared_redis, sandbox, cpu_jobs)):
         raise typer.BadParameter("This machine has no GPU, so with no CPU jobs there is nothing to do.")
     _run(runners)
 
 
-def _web(bind: str, redis_url: str, settings: Webhook) -> Parts:
+def _web(bind: str, redis_url: str, settings: "Webhook") -> Parts:
     from bot.web.server import serve_web
 
     return {"web": partial(serve_web, bind, redis_url, settings.webhook_secret.get_secret_value())}
 
 
-def _scheduler(redis_url: str, app: App) -> Parts:
+def _scheduler(redis_url: str, app: "App") -> Parts:
     from bot.scheduler import Scheduler
 
     return {"scheduler": lambda: Scheduler(app, redis_url).serve()}

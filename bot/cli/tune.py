@@ -9,7 +9,7 @@ import typer
 
 from bot.arguments import batch_sizes, precision, sizes
 from bot.cli import common
-from bot.settings import SetupError
+from bot.errors import SetupError
 from bot.views import tuning as view
 from bot.views.document import Paragraph
 from bot.views.terminal import show

@@ -19,8 +19,8 @@ from werkzeug.serving import make_server
 from bot.demo.hub import Hub
 from bot.demo.routes import create_app
 from bot.demo.state import APP_ID, Pull
+from bot.errors import SetupError
 from bot.processes import end_with_parent, free_port
-from bot.settings import SetupError
 from workers.report import CHECKS
 
 

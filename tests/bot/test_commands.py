@@ -112,7 +112,7 @@ def test_commands_go_before_checks_and_in_their_order(hub, bot, pull, say):
 )
 def test_who_may_ask(hub, vllm, bot, author, draft, labels, reviews, allowed):
     pull = hub.open_pull(vllm, "Docs", {"README.md": "hello"}, draft=draft)
-    pull.labels, pull.reviews = labels, reviews
+    pull.labels, pull.reviews = labels, [(*review, pull.base) for review in reviews]
     comment = hub.say(pull, author, "/tune b300 tp=8 model=glm-4.6 dtype=fp8")
     bot.schedule()
     assert (comment.reactions, len(bot.jobs.waiting("cpu"))) == ((["+1"], 1) if allowed else (["confused"], 0))

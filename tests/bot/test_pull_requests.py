@@ -19,7 +19,8 @@ def narrowed():
 
 
 def outcomes(hub, pull):
-    return [run.conclusion or run.statuses[-1] for run in hub.checks(pull).values()]
+    """Of the tables, archs and benchmark checks."""
+    return [run.conclusion or run.statuses[-1] for run in hub.checks(pull).values()][:3]
 
 
 def comment_on(pull):

@@ -29,7 +29,7 @@ def test_release_builds_come_from_the_pipeline_and_the_dockerfile():
 def test_the_prediction_is_what_the_real_wheel_holds(any_sandbox):
     tree = release("0.9.1")
     with project_of(tree, any_sandbox) as project:
-        sources = project.sources(release_builds(tree)[0])
+        sources = project.start(release_builds(tree)[0]).result().sources
     assert sources["csrc/cache_kernels.cu"] == Images(sass=("70", "75", "80", "89", "90", "100"))
     assert sources[f"{MOE}/grouped_mm_c3x.cu"] == Images(sass=("100a",))
     assert sources["csrc/moe/moe_permute_unpermute_op.cu"] == Images(sass=("52",), ptx=("52",))
@@ -46,25 +46,25 @@ def test_a_fix_for_one_gpu_that_costs_another(review):
 
 def test_a_change_to_the_dockerfile_alone(review):
     report = review(replaced("0.9.1", "docker/Dockerfile", "'7.0 7.5 8.0 8.9 9.0 10.0", "'7.5 8.0 8.9 9.0 10.0"))
-    [finding] = [finding for finding in report.findings if finding.rule == "lost-gpu"]
-    assert finding.headline.startswith("V100 loses")
+    [finding] = [finding for finding in report.findings if finding.rule == "dropped-gpu"]
+    assert finding.headline == "A release build drops V100"
     assert finding.locations[0].path == "docker/Dockerfile"
 
 
 def test_a_file_that_leaves_the_build_is_lost_unless_it_moves_or_goes(review):
     source = "csrc/cache_kernels.cu"
     unlisted = replaced("0.9.1", CMAKE, f'"{source}"', "")
-    assert {finding.rule for finding in review(unlisted).findings} == {"lost-gpu"}
+    assert {finding.rule for finding in review(unlisted).findings} == {"left-build"}
     assert not review(unlisted | {source: None}).findings
     moved = replaced("0.9.1", CMAKE, source, "csrc/new/cache_kernels.cu")
     assert not review(moved | {source: None, "csrc/new/cache_kernels.cu": ""}).findings
 
 
-def test_an_extra_build_shows_what_no_release_does(review):
+def test_builds_for_one_gpu_and_an_extra_one_show_what_no_release_does(review):
     files = replaced("0.9.1", CMAKE, '"7.5;8.0;8.7;8.9+PTX"', '"7.5;8.0;8.9+PTX"')
-    assert not review(files).findings
-    [finding] = review(files, Build(archs="8.7", cuda=Toolkit.parse("12.6"))).findings
+    [finding] = review(files, Build(archs="8.7", cuda=Toolkit.parse("12.4"))).findings
     assert finding.headline == "Jetson Orin loses `scaled_mm_c2x.cu`"
+    assert "the CUDA 12.4 build and builds from source for one GPU" in finding.detail
 
 
 @pytest.mark.parametrize("save", [lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text])
@@ -96,7 +96,7 @@ def test_broken_cmake_is_a_finding_with_its_line(review, path, line, severity):
     ("files", "reason"),
     [
         ({CMAKE: None}, "has no `CMakeLists.txt`"),
-        ({CMAKE: "project(other)\n"}, "builds no CUDA source"),
+        ({CMAKE: "project(other)\n"}, "builds no GPU source"),
         ({"docker/Dockerfile": "FROM scratch\n"}, "sets no `torch_cuda_arch_list`"),
         ({PIPELINE: "steps:\n  - a: [\n"}, "not valid YAML at line 3"),
         ({PIPELINE: "steps: &again\n  - steps: *again\n"}, "more than 2000 steps"),

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from config_tables.cuda import FAMILY_TARGETS, Images, Support, Target, Toolkit, split_target
-from workers.archs.configuration import Choice
 from workers.archs.coverage import Side, targets_of
 from workers.report import Location
 from workers.task import Build
@@ -52,15 +51,16 @@ def flaws_of(side: Side, tree_paths: Collection[str]) -> Iterator[Flaw]:
 def _of_choices(side: Side, cuda: Toolkit) -> Iterator[Flaw]:
     for number, choice in side.configuration.choices.items():
         evidence = f"{code(';'.join(choice.listed))} comes out as {code(';'.join(choice.chosen) or 'nothing')}"
-        for rule, sm in _misjudged(choice, cuda):
+        for rule, sm in _misjudged(choice.listed, choice.targeted, choice.chosen, cuda=cuda):
             if sm in targets_of(side.build):
                 paths = [unit.path for unit in side.configuration.units if number in unit.choices and unit.is_gpu_code]
                 for path in paths or [f"{choice.location.path}: {';'.join(choice.listed)}"]:
                     yield Flaw(rule, path, sm, side.build.name, evidence, choice.location)
 
 
-def _misjudged(choice: Choice, cuda: Toolkit) -> Iterator[tuple[str, int]]:
-    listed, targeted, chosen = (Images.from_archs(archs) for archs in (choice.listed, choice.targeted, choice.chosen))
+@cache
+def _misjudged(*lists: tuple[str, ...], cuda: Toolkit) -> list[tuple[str, int]]:
+    (listed, targeted, chosen), found = map(Images.from_archs, lists), []
     for number, _ in map(split_target, targeted.sass):
         sm = cuda.gpu_numbered(number)
         meant = [
@@ -69,9 +69,10 @@ def _misjudged(choice: Choice, cuda: Toolkit) -> Iterator[tuple[str, int]]:
         if Images(sass=tuple(f"{built}{suffix}" for built, suffix in meant)).support(sm, cuda) is not Support.NATIVE:
             continue
         if chosen.support(sm, cuda) is not Support.NATIVE:
-            yield "not-emitted", sm
+            found.append(("not-emitted", sm))
         elif chosen.plain().support(sm, cuda) > listed.plain().support(sm, cuda):
-            yield "suffix-stripped", sm
+            found.append(("suffix-stripped", sm))
+    return found
 
 
 @cache

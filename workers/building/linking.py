@@ -33,7 +33,9 @@ def undefined_symbols(
         if len(missing) <= MOST_WITNESSES:
             known |= zip(missing, compile_all(missing), strict=True)
         if unknown := [unit.path for unit in mentioning if unit not in known or not known[unit].file]:
-            reason = f"Whether {code(name)} is defined depends on {file_names(unknown)}, which could not be compiled here."
+            reason = (
+                f"Whether {code(name)} is defined depends on {file_names(unknown)}, which could not be compiled here."
+            )
             yield NotChecked(check="build", reason=reason)
             continue
         users = [unit.path for unit in witnesses if symbol in known[unit].undefined]

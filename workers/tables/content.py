@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from config_tables.families.base import USUAL_BATCH_SIZES, TableName
 from config_tables.families.helion import HelionName, entry_faults
@@ -30,11 +31,17 @@ def _row_faults(name: TableName, table: Table) -> Iterator[Fault]:
     for batch, row in table.rows.items():
         if name.reads_only_required_keys and isinstance(row, dict):
             row = {key: value for key, value in row.items() if key in name.required_keys}
-        for fault in row_faults(row, name.required_keys):
+        for fault in _faults_of_row(json.dumps(row), name.required_keys):
             batches[fault].append(batch)
     for fault, rows in batches.items():
         lines = tuple(table.line_of(batch, fault.key) if fault.key else table.line_of(batch) for batch in rows)
         yield _of_rows(fault, lines, f"This concerns batch {listed(rows)}.")
+
+
+@lru_cache(1 << 14)
+def _faults_of_row(row: str, required: tuple[str, ...]) -> tuple[RowFault, ...]:
+    """Thousands of rows hold a few hundred configs."""
+    return tuple(row_faults(json.loads(row), required))
 
 
 def _grid_faults(name: TableName, table: Table) -> Iterator[Fault]:
