@@ -4,7 +4,9 @@ The baseline is how many of the same commits a reviewer would have to look at wi
 """
 
 import argparse
+import os
 import statistics
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -27,6 +29,8 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="take one commit in so many")
     args = parser.parse_args()
 
+    memo = tempfile.TemporaryDirectory()
+    os.environ["KERNELWATCH_MEMO"] = memo.name  # nothing is cached at the start
     repository, bench = Repository(args.repo), Workbench(Sandbox(isolated=why_unavailable() is None))
     log = ("log", "--first-parent", f"--since={args.since}", "--format=%cs %H")
     lines = repository.output(*log, "--", *CMAKE).splitlines()

@@ -28,6 +28,7 @@ class Memo:
 
     def _open(self) -> sqlite3.Connection:
         store = sqlite3.connect(self._file, timeout=60)
+        store.execute("PRAGMA synchronous = OFF")  # what a crash loses is found again
         store.execute("CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, value TEXT) WITHOUT ROWID")
         return store
 

@@ -185,7 +185,7 @@ def test_githubs_faults_lose_nothing_and_double_nothing(hub, vllm, bot, fault):
     pull = hub.open_pull(vllm, "Table", {TABLE: table()})
     bot.settle()
     assert not hub.faults
-    assert ("GB300 will load" in comment_on(pull), len(hub.check_runs)) == (True, 3)
+    assert ("GB300 will load" in comment_on(pull), len(hub.check_runs)) == (True, 4)
 
 
 def test_a_deleted_comment_comes_back_and_a_lookalike_is_left_alone(hub, vllm, bot):

@@ -76,7 +76,7 @@ def test_what_only_the_compiler_or_the_launcher_refuses(review):
 
 
 def test_heavy_spills_are_a_note(review):
-    report = review({L4: table([512], BLOCK_SIZE_M=128, BLOCK_SIZE_N=128, num_warps=1, num_stages=1)})
+    report = review({L4: table([512], BLOCK_SIZE_M=64, BLOCK_SIZE_N=128, num_warps=1, num_stages=1)})
     assert ("spills", "note", L4) in verdicts(report)
 
 

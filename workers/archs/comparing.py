@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from config_tables.cuda import Support
+from config_tables.cuda import Support, Target
 from workers.archs.coverage import Side, differences, targets_of
 from workers.archs.flaws import B300, Flaw, flaws_of
 from workers.archs.guards import Guards
@@ -30,6 +30,11 @@ def _is_served_elsewhere(flaw: Flaw, sides: Sequence[Side]) -> bool:
     return flaw.rule == "b300-left-out" and any(
         side.support(flaw.path, B300) is Support.NATIVE for side in sides if not side.build.only_for
     )
+
+
+def _knows(side: Side, target: Target) -> bool:
+    cuda = side.build.cuda
+    return cuda is None or not cuda.lacks(str(cuda.number_of(int(target))))
 
 
 def sources_of(sides: Sequence[Side]) -> set[str]:
@@ -87,7 +92,7 @@ class Comparison:
             ("lost-gpu", change.lost),
         ):
             for target in targets:
-                if rule == "lost-gpu" and (cuda := new.build.cuda) and cuda.lacks(str(cuda.number_of(int(target)))):
+                if rule == "lost-gpu" and _knows(old, target) and not _knows(new, target):
                     yield Flaw("outgrown-gpu", change.path, target, change.build)
                 elif rule in ("lost-gpu", "ptx-only") and target not in targets_of(new.build):
                     yield Flaw(

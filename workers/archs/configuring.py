@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -31,18 +30,11 @@ TIMEOUTS_S: dict[Depth, int] = {"outline": 30, "generate": 180, "build": 600}
 
 
 class CMakeError(CannotCheck):
-    def __init__(
-        self, label: str, complaint: str, location: Location, *, is_syntax: bool, needs_generator: bool
-    ) -> None:
+    def __init__(self, label: str, complaint: str, location: Location, *, is_syntax: bool) -> None:
         super().__init__(
             f"CMake stops at {code(f'{location.path}:{location.line}')} of {code(label)}: {code(complaint)}."
         )
-        self.complaint, self.location, self.is_syntax, self.needs_generator = (
-            complaint,
-            location,
-            is_syntax,
-            needs_generator,
-        )
+        self.complaint, self.location, self.is_syntax = complaint, location, is_syntax
 
 
 def is_cmake_file(path: str) -> bool:
@@ -86,7 +78,7 @@ def run_cmake(
     except ChildStopped as error:
         raise CannotCheck(f"The CMake of {code(label)} was stopped: {error}.") from error
     tree = output.partition("\n")[0]
-    _raise_first_error(errors.replace(f"{tree}/", ""), label, needs_generator="kernelwatch\tunrun" in output)
+    _raise_first_error(errors.replace(f"{tree}/", ""), label)
     if DONE not in output:
         raise CannotCheck(f"The CMake of {code(label)} ended early: {code(errors.strip()[-300:])}.")
     try:
@@ -95,7 +87,7 @@ def run_cmake(
         raise CannotCheck(f"What the CMake of {code(label)} printed is not understood.") from error
 
 
-def _raise_first_error(errors: str, label: str, *, needs_generator: bool) -> None:
+def _raise_first_error(errors: str, label: str) -> None:
     for report in re.findall(r"^CMake Error.*?(?=^CMake |\Z)", errors, re.MULTILINE | re.DOTALL):
         if STOPPED in report:
             continue
@@ -107,9 +99,7 @@ def _raise_first_error(errors: str, label: str, *, needs_generator: bool) -> Non
         )
         complaint = " ".join((body.strip() or heading).split()).rstrip(".")
         is_syntax = bool(re.search("Parse error|not properly nested|Syntax error|Invalid character", report))
-        raise CMakeError(
-            label, complaint, Location(path=path, line=int(line)), is_syntax=is_syntax, needs_generator=needs_generator
-        )
+        raise CMakeError(label, complaint, Location(path=path, line=int(line)), is_syntax=is_syntax)
 
 
 class Project:
@@ -117,6 +107,7 @@ class Project:
 
     def __init__(self, tree: Tree, root: Path, sandbox: Sandbox, pool: ThreadPoolExecutor) -> None:
         self.tree, self._root, self._sandbox, self._pool = tree, root, sandbox, pool
+        self._digest = _digest_of(tree)
         self._started: dict[tuple[Build, bool], Future[Configuration]] = {}
         self._settings = {"TORCH": pinned_torch(tree) or "0", "TORCH_INCLUDE": "/torch/include"}
 
@@ -127,32 +118,35 @@ class Project:
 
     def _configure(self, build: Build, generating: bool) -> Configuration:
         try:
-            configuration = self._generated(build) if generating else self._run(build, "outline")
+            configuration = self._run(build, "generate" if generating else "outline")
         except CMakeError as error:
-            if generating or error.is_syntax or not error.needs_generator:
+            if generating or "generat" not in error.complaint.lower():  # some CMake insists on a generator's output
                 raise
-            configuration = self._generated(build)
+            configuration = self._run(build, "generate")
         if not configuration.sources:
             raise CannotCheck(f"The CMake of {code(self.tree.label)} builds no GPU source that kernelwatch can see.")
         return configuration
 
-    def _generated(self, build: Build) -> Configuration:
-        """Generators take seconds, so their outcome is kept under all that it depends on."""
-        memo, key = Memo(self._digest, self._settings), build.recipe.model_dump_json()
-        if key not in (known := memo.get([key])):
-            memo.put(known := {key: self._run(build, "generate").model_dump_json()})
-        return Configuration.model_validate_json(known[key])
-
     def _run(self, build: Build, depth: Depth) -> Configuration:
-        return run_cmake(
-            str(self._root), build, depth, self.tree.label, self._sandbox, Access([self._root]), self._settings
-        )
+        """Kept under all that it depends on: generators take seconds, and many pull requests share a base."""
+        memo, key = Memo(self._digest, self._settings, depth), build.recipe.model_dump_json()
+        if key in (known := memo.get([key])):
+            return Configuration.model_validate_json(known[key])
+        root, label = self._root, self.tree.label
+        configuration = run_cmake(str(root), build, depth, label, self._sandbox, Access([root]), self._settings)
+        memo.put({key: configuration.model_dump_json()})
+        return configuration
 
-    @cached_property
-    def _digest(self) -> str:
-        files = [file for folder in (self._root, WRAPPER) for file in sorted(folder.rglob("*")) if file.is_file()]
-        names = [str(file).removeprefix(str(self._root)) for file in files]
-        return hashlib.sha256(repr((names, list(map(Path.read_bytes, files)))).encode()).hexdigest()
+
+def _digest_of(tree: Tree) -> str:
+    """Of all that CMake sees of a tree, and of our own code that asks it."""
+    seen = [
+        (path, tree.digest(path) if is_cmake_file(path) or is_generator(path) else "")
+        for path in sorted(tree.paths)
+        if is_cmake_file(path) or path.startswith("csrc/")
+    ]
+    ours = [*sorted(WRAPPER.iterdir()), *sorted(WRAPPER.parent.glob("configur*.py"))]
+    return hashlib.sha256(repr((seen, list(map(Path.read_bytes, ours)))).encode()).hexdigest()
 
 
 @contextmanager

@@ -47,8 +47,8 @@ def review(change: Change, task: Task, bench: Workbench) -> Report:
         report.coverage = [each for _, new, each in comparison.coverage if not new.build.only_for]
         report.findings += findings_of(comparison.flaws(), Blame(change, change.paths(concerns)))
         report.not_checked += _unseen(compared[0], generators)
-    if possible:
-        report.checked.append(_summary("each side's own", possible))
+    if after or report.count("error") or report.count("warning"):
+        report.checked.append(_summary("each side's own", list(after) or possible))
     return Report.merged([report])
 
 

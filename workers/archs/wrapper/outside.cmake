@@ -57,7 +57,9 @@ function(execute_process)
   list(TRANSFORM folders REPLACE "/[^/]*\\.py$" "")
   set(result 0)
   set(output "")
-  if(KERNELWATCH_DEPTH STREQUAL "build" OR (script AND KERNELWATCH_DEPTH STREQUAL "generate"))
+  # Where torch's own CMake lies is of no use here, and asking takes seconds.
+  if((KERNELWATCH_DEPTH STREQUAL "build" AND NOT arg_COMMAND MATCHES "cmake_prefix_path")
+      OR (script AND KERNELWATCH_DEPTH STREQUAL "generate"))
     _execute_process(COMMAND ${arg_COMMAND} WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}"
       RESULT_VARIABLE result OUTPUT_VARIABLE output ERROR_VARIABLE errors OUTPUT_STRIP_TRAILING_WHITESPACE)
     string(REGEX MATCH "[^\n]+\n*$" last_words "${errors}")
