@@ -182,6 +182,10 @@ class Report(BaseModel):
         return cls(not_checked=[NotChecked(check=check, reason=reason)])
 
     @classmethod
+    def noting(cls, check: Topic, summary: str) -> Self:
+        return cls(checked=[Checked(check=check, summary=summary)])
+
+    @classmethod
     def merged(cls, reports: Iterable["Report"]) -> Self:
         whole = cls()
         for part in reports:

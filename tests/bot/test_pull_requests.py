@@ -137,7 +137,9 @@ def test_retargeting_compares_with_the_new_branch(hub, vllm, bot, narrowed):
     tip = vllm.write("refs/heads/releases/v1", narrowed | {"NOTES": "has it already"}, parent="main")
     hub.retarget(pull, "releases/v1")
     bot.settle()
-    assert f"no problem found** · `{pull.head[:7]}` against releases/v1 `{tip[:7]}`" in comment_on(pull)
+    assert f"no problem in what could be checked** · `{pull.head[:7]}` against releases/v1 `{tip[:7]}`" in comment_on(
+        pull
+    )
 
 
 def test_rerun_takes_mains_new_tip_and_owns_up_to_a_conflict(hub, vllm, bot, narrowed):

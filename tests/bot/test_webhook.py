@@ -6,7 +6,12 @@ from bot.github.events import sign
 from bot.web.app import MAX_BODY_BYTES, create_app
 from workers.jobs.connection import connect
 
-OPENED = {"action": "opened", "number": 1, "repository": {"full_name": "a/b"}, "installation": {"id": 1}}
+OPENED = {
+    "action": "opened",
+    "pull_request": {"number": 1},
+    "repository": {"full_name": "a/b"},
+    "installation": {"id": 1},
+}
 
 
 def post(redis, body=OPENED, event="pull_request", **headers):

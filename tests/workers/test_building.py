@@ -49,8 +49,8 @@ def test_a_header_brings_the_files_that_include_it(build):
     report = build({"csrc/novel.h": "#pragma once\nconstexpr int one = 1;\n"})
     assert not report.findings
     assert not report.not_checked
-    assert "Compiled `novel.cu` with nvcc" in report.checked[-1].summary
-    assert "Held the images of 1 object" in report.checked[0].summary
+    assert "Compiled `novel.cu` with nvcc" in report.checked[0].summary
+    assert "Held the images of 1 object" in report.checked[1].summary
 
 
 def test_a_compile_error_has_its_line(build):

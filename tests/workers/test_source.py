@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from bot.demo.repository import HostedRepository
@@ -48,7 +50,7 @@ def test_links_are_never_followed(tmp_path):
     assert tree.paths == {"vllm/file.py", "vllm/folder"}
     assert tree.text("vllm/file.py") is None
     with tree.exported(bool) as copy:
-        assert not list(copy.iterdir())
+        assert not list(Path(copy).iterdir())
 
 
 @pytest.mark.parametrize(

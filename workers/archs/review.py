@@ -18,6 +18,12 @@ OPAQUE_DEPENDENCIES = ("vllm-flash-attn",)
 
 
 def concerns(path: str) -> bool:
+    """Sources too: one may be deleted while it is listed, or call into a file that some build leaves out."""
+    is_source = path.startswith("csrc/") and path.endswith((".cu", ".cpp")) and not path.startswith("csrc/cpu/")
+    return is_source or _defines_builds(path)
+
+
+def _defines_builds(path: str) -> bool:
     return is_cmake_file(path) or is_generator(path) or path in (*DOCKERFILES, *ROCM_DOCKERFILES, PIPELINE)
 
 
@@ -45,7 +51,7 @@ def review(change: Change, task: Task, bench: Workbench) -> Report:
     if compared:
         comparison = Comparison(change, compared, [after[new] for old, new in pairs if old is None and new in after])
         report.coverage = [each for _, new, each in comparison.coverage if not new.build.only_for]
-        report.findings += findings_of(comparison.flaws(), Blame(change, change.paths(concerns)))
+        report.findings += findings_of(comparison.flaws(), Blame(change, change.paths(_defines_builds)))
         report.not_checked += _unseen(compared[0], generators)
     if after or report.count("error") or report.count("warning"):
         report.checked.append(_summary("each side's own", list(after) or possible))

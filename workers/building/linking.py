@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from workers.archs.configuration import Unit
 from workers.archs.preprocessing import without_comments
 from workers.building.workshop import Compiled, Workshop
-from workers.report import Finding, Location, NotChecked
+from workers.report import Finding, Location, Report
 from workers.wording import code, file_names
 
 MOST_WITNESSES = 12
@@ -21,7 +21,7 @@ def undefined_symbols(
     after: Sequence[Compiled],
     head: Workshop,
     compile_all: Callable[[list[Unit]], list[Compiled]],
-) -> Iterator[Finding | NotChecked]:
+) -> Iterator[Report]:
     """`before` and `after` are the changed files of each side. Other files are compiled only if they mention a name."""
     known = {compiled.unit: compiled for compiled in after}
     for library, symbol, name in _suspects(before, after):
@@ -36,11 +36,11 @@ def undefined_symbols(
             reason = (
                 f"Whether {code(name)} is defined depends on {file_names(unknown)}, which could not be compiled here."
             )
-            yield NotChecked(check="build", reason=reason)
+            yield Report.skipping("build", reason)
             continue
         users = [unit.path for unit in witnesses if symbol in known[unit].undefined]
         if users and not any(symbol in known[unit].defined for unit in witnesses):
-            yield _finding(library, symbol, name, users, head)
+            yield Report(findings=[_finding(library, symbol, name, users, head)])
 
 
 def _suspects(before: Sequence[Compiled], after: Sequence[Compiled]) -> Iterator[tuple[str, str, str]]:

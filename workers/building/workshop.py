@@ -29,6 +29,7 @@ GENCODE = re.compile(r"-gencode[ =]?arch=\S+")
 @dataclass(frozen=True)
 class Compiled:
     unit: Unit
+    gencodes: list[str]
     file: Path | None
     """None if it failed."""
     log: str = ""
@@ -96,11 +97,12 @@ class Workshop:
         except ChildStopped as error:
             raise CannotCheck(f"The compiler was stopped: {error}.") from error
         if not symbols.endswith("done\n"):
-            return Compiled(unit, None, log.replace(f"{self._root}/", ""))
+            return Compiled(unit, gencodes, None, log.replace(f"{self._root}/", ""))
         kinds = {name: kind for kind, name in re.findall(r"^[0-9a-f ]{16} (\w) (.+)$", symbols, re.MULTILINE)}
         undefined = frozenset(name for name, kind in kinds.items() if kind == "U")
         return Compiled(
             unit,
+            gencodes,
             output,
             defined={name: kind for name, kind in kinds.items() if name not in undefined},
             undefined=undefined,

@@ -8,7 +8,7 @@ from workers.launching.deep_tiles import DeepTiles, block_depth, is_too_deep
 from workers.launching.faults import Served, batches_of, cannot_launch, launch_faults, spill_faults
 from workers.launching.subjects import Subject, by_form
 from workers.launching.trial import Outcome, Trial
-from workers.report import Checked, NotChecked, Report
+from workers.report import NotChecked, Report
 from workers.source.probing import python_digest
 from workers.source.tree import Change
 from workers.tables.faults import Fault, findings_of
@@ -95,7 +95,3 @@ def left_out(reason: str, paths: Iterable[str]) -> NotChecked:
     return NotChecked(
         check="tables", reason=f"The rows of {file_names(dict.fromkeys(paths))} were not compiled. {reason}"
     )
-
-
-def done(summary: str) -> Report:
-    return Report(checked=[Checked(check="tables", summary=summary)])

@@ -14,7 +14,7 @@ from config_tables.rows import row_faults
 from config_tables.table import Config, distinct
 from workers.launching.compiler import Row
 from workers.launching.faults import cannot_launch, launch_faults
-from workers.launching.judging import Judge, done
+from workers.launching.judging import Judge
 from workers.report import Report
 from workers.tables.faults import findings_of
 from workers.tables.loader import Loader, LoaderFailed
@@ -40,7 +40,7 @@ def review_new_defaults(judge: Judge) -> Report:
             path, subject = new.workload.name(new.device.key).LOADERS[0], f"the {new.workload.label} default of {{}}"
             faults += [(path, fault) for fault in launch_faults([(outcome, batches)], None, subject)]
     summary = f"Compiled {counted(len(changed), 'changed default config')} for {listed(GPUS)}."
-    return Report.merged([Report(findings=list(findings_of(faults))), done(summary)])
+    return Report.merged([Report(findings=list(findings_of(faults))), Report.noting("tables", summary)])
 
 
 def _changed_defaults(

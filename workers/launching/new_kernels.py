@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from config_tables.families import FAMILIES, family_of
 from config_tables.families.base import CannotRun, TableName
-from workers.launching.judging import Judge, done, is_faulty
+from workers.launching.judging import Judge, is_faulty
 from workers.launching.subjects import Subject, by_form, subjects_in
 from workers.launching.trial import Outcome
 from workers.report import Report
@@ -37,7 +37,9 @@ def review_new_kernels(judge: Judge) -> Report:
         f"and compiled the {len(heaviest)} rows with the largest tiles for their cards."
     )
     judged = [*every_row, *judge.worsened(judge.outcomes(heaviest))]
-    return Report.merged([judge.report(judged), judge.group_quantised(subjects, only_if_worse=True), done(summary)])
+    return Report.merged(
+        [judge.report(judged), judge.group_quantised(subjects, only_if_worse=True), Report.noting("tables", summary)]
+    )
 
 
 def _rows_already_there(judge: Judge) -> Iterator[Subject]:

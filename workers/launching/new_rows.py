@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from config_tables.families import name_of
 from config_tables.families.base import CannotRun
 from config_tables.gpus import short_name
-from workers.launching.judging import Judge, Judged, done, is_faulty, left_out
+from workers.launching.judging import Judge, Judged, is_faulty, left_out
 from workers.launching.subjects import Subject, subjects_in
 from workers.report import Finding, Report
 from workers.tables.reaching import in_loaders_order, is_loaded
@@ -47,7 +47,9 @@ def _summary(judge: Judge, judged: Judged) -> Report:
     used, pinned = listed(sorted({outcome.triton for outcome in compiled})), judge.head.pinned
     pin = "which it pins" if used == pinned else f"where it pins {pinned or 'none'}"
     rows = counted(len(compiled), "distinct row")
-    return done(f"Compiled {rows} for {targets}, with no GPU: the commit's own kernels on Triton {used}, {pin}.")
+    return Report.noting(
+        "tables", f"Compiled {rows} for {targets}, with no GPU: the commit's own kernels on Triton {used}, {pin}."
+    )
 
 
 def _all_fit(judged: Judged) -> Iterator[Finding]:
