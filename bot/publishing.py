@@ -46,8 +46,7 @@ def _answers(record: Record, asked: BuildRequest) -> bool:
 def _answer_commands(api: PullApi, review: Review, standing: Standing) -> None:
     for answer in review.answers:
         if answer.comment_id not in review.posted.reacted_to:
-            with suppress(UnknownObjectException):  # its author deleted it
-                api.react(answer.comment_id, answer.reaction)
+            api.react(answer.comment_id, answer.reaction)
             review.posted.reacted_to.add(answer.comment_id)
         tunes = [state for state in standing.tunes if state.request.comment_id == answer.comment_id]
         parts = [*(render(replies.acknowledgement(state, standing)) for state in tunes), answer.text]

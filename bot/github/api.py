@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any, Literal
 
 from github import Auth, Github, GithubException, UnknownObjectException
@@ -121,7 +122,12 @@ class PullApi:
         ]
 
     def react(self, comment_id: int, reaction: str) -> None:
-        self._issue_call("POST", f"comments/{comment_id}/reactions", content=reaction)
+        """A deleted comment or a locked conversation takes none, and that must not hold up the answer."""
+        try:
+            self._issue_call("POST", f"comments/{comment_id}/reactions", content=reaction)
+        except GithubException as error:
+            if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND) or asked_to_wait_s(error):
+                raise
 
     def find_comment(self, marker: str) -> int | None:
         """Anyone can copy a marker, so the comment must be this App's too."""

@@ -178,7 +178,10 @@ def test_a_push_moves_an_unfinished_request_and_dates_a_finished_one(hub, bot, p
 
 def test_a_command_is_obeyed_and_answered_once_whatever_github_does(hub, bot, pull, say):
     bot.settle()
-    hub.faults.append(Fault("POST", r"issues/\d+/comments$", 502, after_accepting=True))
+    hub.faults += [
+        Fault("POST", r"issues/\d+/comments$", 502, after_accepting=True),
+        *[Fault("POST", "reactions", 403)] * 99,
+    ]
     say("/tune b300 tp=8")
     event, payload = hub.webhooks[-1]
     hub.deliver(event, payload)

@@ -113,7 +113,8 @@ class Compiler:
             if len(answers) != len(alike):
                 raise ProbeError("the probe answered for other rows")
             plans |= {row.key: plan for row, plan in zip(alike, answers, strict=True)}
-        self._own.put({key: plan.model_dump_json() for key, plan in plans.items()})
+        # A failure may be this machine's, and get mended.
+        self._own.put({key: plan.model_dump_json() for key, plan in plans.items() if not (plan.error or plan.obstacle)})
         self._planned_here.update(kernel for plan in plans.values() for kernel in plan.kernels)
         return plans
 

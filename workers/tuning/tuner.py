@@ -8,13 +8,13 @@ from itertools import pairwise
 
 from config_tables.families.base import Workload
 from config_tables.rows import nearest_row, row_faults
-from config_tables.table import Config, format_table
+from config_tables.table import Config, Table, format_table
 from workers.kernels.comparing import sizes_around
 from workers.kernels.sides import Sides, sides_of
 from workers.report import CannotCheck, Checked, Report, Tuning
 from workers.source.probing import ProbeError
 from workers.source.tree import Change
-from workers.tables.reading import sound_tables
+from workers.tables.reading import read_tables
 from workers.task import Progress, Task, Workbench
 from workers.tuning.finals import Finals
 from workers.tuning.hints import hints
@@ -175,8 +175,11 @@ class _Tuner:
         return left
 
     def _read_old_rows(self) -> dict[int, Config]:
-        table = sound_tables(self._sides.change.head, [self._path]).get(self._path)
-        rows = table.rows if table else {}
+        head = self._sides.change.head
+        table = read_tables(head, head.paths & {self._path}).get(self._path)
+        if isinstance(table, CannotCheck):  # a link, or too large to patch
+            raise table
+        rows = table.rows if isinstance(table, Table) else {}
         return {batch: row for batch, row in rows.items() if not any(row_faults(row, self._name.required_keys))}
 
     def _head_configs(self, batches: Sequence[int]) -> dict[int, Config]:
