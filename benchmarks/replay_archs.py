@@ -26,13 +26,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("repo", type=Path, help="a clone of vLLM")
     parser.add_argument("--since", default="2024-10-04")
+    parser.add_argument("--until", default="now")
     parser.add_argument("--every", type=int, default=1, help="take one commit in so many")
     args = parser.parse_args()
 
     memo = tempfile.TemporaryDirectory()
     os.environ["KERNELWATCH_MEMO"] = memo.name  # nothing is cached at the start
     repository, bench = Repository(args.repo), Workbench(Sandbox(isolated=why_unavailable() is None))
-    log = ("log", "--first-parent", f"--since={args.since}", "--format=%cs %H")
+    log = ("log", "--first-parent", f"--since={args.since} 00:00", f"--until={args.until}", "--format=%cs %H")
     lines = repository.output(*log, "--", *CMAKE).splitlines()
     lines += repository.output(*log, f"-G{ARCH_LINES}", "--", *DOCKERFILES, *ROCM_DOCKERFILES, PIPELINE).splitlines()
     commits, seconds, tally = sorted(set(lines))[:: args.every], [], Counter()

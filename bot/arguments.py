@@ -23,7 +23,7 @@ def sizes(text: str) -> tuple[int, ...]:
 def batch_sizes(batches: tuple[int, ...], workloads: Sequence[Workload]) -> tuple[int, ...]:
     for workload in workloads:
         if not all(map(workload.can_run, batches)):
-            steps = f", in steps of {workload.BATCH_STEP}" if workload.BATCH_STEP > 1 else ""
+            steps = f", in steps of {workload.BATCH_STEP}, since they count heads" if workload.BATCH_STEP > 1 else ""
             raise ValueError(f"Batch sizes go up to {workload.largest_batch}{steps}.")
     return batches
 

@@ -92,7 +92,10 @@ def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChe
 def _build(api: PullApi, review: Review | None, paths: list[str] | None, toolkits: Sequence[str]) -> Task | str | None:
     """The task, or why there is none although the change calls for one."""
     if review and review.build and review.build.head == api.read().head:
-        return Task(work="build", cuda=review.build.cuda, archs=review.build.archs)
+        asked = review.build
+        return (
+            "The build was cancelled." if asked.is_cancelled else Task(work="build", cuda=asked.cuda, archs=asked.archs)
+        )
     if paths is not None and not any(map(building.concerns, paths)):
         return None
     if not toolkits:

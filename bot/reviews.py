@@ -45,6 +45,8 @@ class BuildRequest(BaseModel):
     head: str
     cuda: str
     archs: str | None
+    author: str
+    is_cancelled: bool = False
 
 
 class Answer(BaseModel):

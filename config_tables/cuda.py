@@ -9,6 +9,7 @@ from typing import Self
 
 from config_tables.catalogue import Frozen
 
+ARCH = re.compile(r"(\d{1,2})\.(\d[af]?)(\+PTX)?", re.IGNORECASE)
 ORIN = 87
 THOR, THOR_BEFORE_CUDA_13 = 110, 101
 FAMILY_TARGETS = (12, 9)
@@ -88,8 +89,7 @@ class Images(Frozen):
     @classmethod
     def from_archs(cls, archs: Iterable[str]) -> Self:
         """From a list as vLLM's CMake writes it, such as `9.0a`. Only native code is taken."""
-        matches = (re.fullmatch(r"(\d+)\.(\d[af]?)(\+PTX)?", arch) for arch in archs)
-        return cls(sass=tuple(found[1] + found[2] for found in matches if found))
+        return cls(sass=tuple(found[1] + found[2] for found in map(ARCH.fullmatch, archs) if found))
 
     def known_to(self, toolkit: Toolkit | None) -> Self:
         if toolkit is None or not any(map(toolkit.lacks, self.sass + self.ptx)):
@@ -120,7 +120,7 @@ def gencode_flags(arch_list: str) -> str:
     """The flags that torch makes of `TORCH_CUDA_ARCH_LIST`."""
     flags = []
     for entry in re.split(r"[\s;,]+", arch_list.strip(" \t\r\n;,")):
-        if not (found := re.fullmatch(r"(\d{1,2})\.(\d[af]?)(\+PTX)?", entry, re.IGNORECASE)):
+        if not (found := ARCH.fullmatch(entry)):
             raise ValueError(f"{entry[:20]!r} is no arch: a list looks like '8.0 9.0a 10.0+PTX'.")
         target = found[1] + found[2].lower()
         kinds = ("sm", "compute") if found[3] else ("sm",)

@@ -62,8 +62,10 @@ def model_named(name: str) -> Model:
     if found := models_named_in(name):
         return found[0]
     names = {model.name.lower(): model.name for model in all_models()}
-    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)[0]
-    raise ValueError(f"No model in the catalogue has that name. The nearest is {names[nearest]}.")
+    hints = [
+        f" The nearest is {names[near]}." for near in difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.65)
+    ]
+    raise ValueError(f"No mixture-of-experts model in the catalogue has that name.{''.join(hints)}")
 
 
 def shards_fitting(experts: int, width: int, dtype: str | None, models: Sequence[Model]) -> list[Shard]:

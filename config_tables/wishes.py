@@ -36,6 +36,8 @@ def workloads_for(wish: Wish, tables: Sequence[TableName] = (), named: Sequence[
     others = [name for name in tables if not isinstance(name, MoeName)] if wish == Wish(table=wish.table) else []
     if wish.table and not moe_tables and not others:
         raise Unclear("A model, a split and a dtype go only with plain MoE tables.")
+    if tables and not (moe_tables or others or wish.checkpoint):
+        raise Unclear("A split and a dtype go only with MoE tables, and these are others.", [Wish()])
     workloads = [name.workloads(named)[0] for name in others]
     if moe_tables or not others:
         workloads += _moe_workloads(wish, moe_tables, named)
@@ -74,7 +76,8 @@ def _model(wish: Wish, tables: Sequence[MoeName], named: Sequence[Model]) -> Mod
     if len(by_layer) == 1:
         return candidates[0]
     readings = (replace(wish, checkpoint=Checkpoint(model=model)) for model in candidates)
-    raise Unclear("Which model? Its hidden size and top-k are not in a table's name.", readings)
+    why = "A table's name lacks its hidden size and top-k." if tables else "There is no MoE table to go by."
+    raise Unclear(f"Which model? {why}", readings)
 
 
 def _shards(wish: Wish, model: Model, in_tables: Sequence[Shard]) -> list[Shard]:

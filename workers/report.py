@@ -38,6 +38,8 @@ class Finding(BaseModel):
     paths: list[str] = []
     sms: list[int] = []
     locations: list[Location] = []
+    particulars: dict[str, str] = {}
+    """What holds for one of the paths only."""
     identity: str = ""
     """What makes it the same finding after a push, where its headline does not."""
 

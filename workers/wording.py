@@ -27,10 +27,11 @@ def file_names(paths: Iterable[str], most: int = 3) -> str:
 
 
 def short_paths(paths: Iterable[str]) -> dict[str, str]:
-    """Each file's name, with its folder where another has the same name."""
+    """Each file's name, with its folder where the name alone says too little."""
     files = {path: PurePosixPath(path) for path in paths}
     uses = Counter(file.name for file in files.values())
-    return {path: "/".join(file.parts[-2 if uses[file.name] > 1 else -1 :]) for path, file in files.items()}
+    vague = {path for path, file in files.items() if uses[file.name] > 1 or "/*" in path or "helion/configs" in path}
+    return {path: "/".join(file.parts[-2 if path in vague else -1 :]) for path, file in files.items()}
 
 
 def counted(count: int, noun: str) -> str:

@@ -27,24 +27,28 @@ def run(talk: Conversation, text: str) -> list[Block]:
         raise Refusal("No runner with nvcc is online. Name a CUDA version to wait for one.", [USAGE])
     if not talk.quotas.take("builds", talk.author, [str(talk.comment_id)], talk.policy.builds_per_day):
         raise Refusal(f"That would pass your quota of {talk.policy.builds_per_day} builds in 24 hours.")
-    talk.review.build = BuildRequest(comment_id=talk.comment_id, head=plan.commits.head, cuda=cuda, archs=archs)
+    instead = (
+        " This replaces the earlier request."
+        if talk.review.build and talk.review.build.head == plan.commits.head
+        else ""
+    )
+    talk.review.build = BuildRequest(
+        comment_id=talk.comment_id, head=plan.commits.head, cuda=cuda, archs=archs, author=talk.author
+    )
     waiting = (
         ""
         if cuda in online
         else f" No such runner is online{f', only {listed(online)}' if online else ''}; the job waits a day."
     )
-    return [
-        Paragraph(
-            f"Building {code(plan.commits.head[:7])} with CUDA {cuda}{f' for {code(archs)}' if archs else ''}.{waiting}"
-        )
-    ]
+    what = f"{code(plan.commits.head[:7])} with CUDA {cuda}{f' for {code(archs)}' if archs else ''}"
+    return [Paragraph(f"Building {what}.{instead}{waiting}")]
 
 
 def _options(text: str) -> tuple[str | None, str | None]:
     given = {name[:4]: value.strip(" ,;.") for name, value in OPTION.findall(text)}
     try:
         if rest := OPTION.sub("", text).strip(" ."):
-            raise ValueError(f"{code(rest, 40)} is no option.")
+            raise ValueError(f"{code(rest, 40)} is not understood.")
         return str(Toolkit.parse(given["cuda"])) if "cuda" in given else None, arch_list(
             given["arch"]
         ) if "arch" in given else None

@@ -30,13 +30,12 @@ def run(talk: Conversation, text: str) -> list[Block]:
     try:
         tasks = _tasks(talk, options_in(text))
     except Mistake as mistake:
-        if mistake.wrong:
+        if mistake.right and mistake.wrong in text:
             meant = " ".join(f"/tune {text}".replace(mistake.wrong, mistake.right, 1).split())
             raise Refusal(f"{mistake} Did you mean {code(meant)}?") from None
         raise Refusal(str(mistake), [Code(USAGE)]) from None
 
-    unfinished = [state.request for state in states_of(talk.review, talk.jobs) if not state.is_finished]
-    if any(request.author and request.tasks == tasks for request in unfinished):
+    if not (tasks := _not_yet_asked(talk, tasks)):
         raise Refusal("That is being tuned already.")
     request_id = f"{talk.comment_id}.{sum(request.comment_id == talk.comment_id for request in talk.review.tunes)}"
     items, most = [f"{request_id}.{number}" for number in range(len(tasks))], talk.policy.tunes_per_day
@@ -48,6 +47,17 @@ def run(talk: Conversation, text: str) -> list[Block]:
         )
     )
     return []
+
+
+def _not_yet_asked(talk: Conversation, tasks: list[Task]) -> list[Task]:
+    under_way = []
+    for state in states_of(talk.review, talk.jobs):
+        if state.request.author and not state.is_finished:
+            over = [record.job.task for record in state.records if not record.is_open]
+            under_way += [
+                (task.device, task.workloads, task.batch_sizes) for task in state.request.tasks if task not in over
+            ]
+    return [task for task in tasks if (task.device, task.workloads, task.batch_sizes) not in under_way]
 
 
 def _tasks(talk: Conversation, typed: dict[str, str]) -> list[Task]:
@@ -69,6 +79,8 @@ def _tasks(talk: Conversation, typed: dict[str, str]) -> list[Task]:
     except CannotRun as reason:
         raise Refusal(str(reason)) from None
     _refuse_too_many(workloads, device)
+    if (card := device_for(device)).sm and not card.has_fp8 and any(each.needs_fp8 for each in workloads):
+        raise Refusal(f"{short_name(device)} has no fp8 arithmetic. Add `dtype=bf16`, or name another GPU.")
     batches = _read(typed, "batch", lambda text: batch_sizes(sizes(text), workloads)) or ()
     models = (wish.checkpoint.model,) if wish.checkpoint else tuple(named)
     return [
@@ -86,6 +98,8 @@ def _device(typed: dict[str, str], tables: Sequence[TableName], online: Collecti
             raise Refusal("Which GPU?", [Code("\n".join(commands) or USAGE)])
         candidates = in_tables
     elif not (candidates := devices_called(typed["gpu"], online)):
+        if sum(bool(devices_called(word, online)) for word in typed["gpu"].split()) > 1:
+            raise Refusal("Give one command for each GPU, each on a line of its own.")
         known = [*(gpu_word(gpu.name) for gpu in all_gpus() if gpu.devices), *map(gpu_word, online)]
         raise Mistake(
             f"{code(typed['gpu'], 40)} is no GPU that kernelwatch knows.", typed["gpu"], nearest(typed["gpu"], known)

@@ -11,6 +11,7 @@ from config_tables.wishes import Wish
 from workers.wording import code
 
 LONGEST = 400
+FILLERS = ("please", "pls", "thanks", "thx", "on", "for", "with", "and", "using")
 # Each option, under its own name and under those of vLLM's tuner.
 SPELLINGS = {
     "gpu": "gpu|device",
@@ -52,12 +53,16 @@ def options_in(text: str) -> dict[str, str]:
     for word in re.sub(r"\s*=\s*", "=", OPTION.sub(" ", text)).replace(",", " ").split():
         if "=" in word:
             key = word.partition("=")[0]
+            if key.lower() in ("e", "n", "headdim"):
+                raise Mistake("A table's name goes after `table=`.", f"{key}=", f"table={key}=")
             raise Mistake(f"{code(key, 40)} is no option.", key, nearest(key.lstrip("-"), SPELLINGS))
-        if precision_named(word):
+        if several := re.fullmatch(r"(\d+)[x×](\w+)", word, re.IGNORECASE):
+            pairs += [("tp", several[1]), ("gpu", several[2])]
+        elif precision_named(word):
             pairs.append(("dtype", word))
         elif models_named_in(word) or "/" in word:
             pairs.append(("model", word))
-        elif word.lower() not in ("please", "on", "for", "with"):
+        elif word.lower() not in FILLERS:
             gpu_words.append(word)
 
     options: dict[str, str] = {}
@@ -70,8 +75,11 @@ def options_in(text: str) -> dict[str, str]:
 
 
 def nearest(word: str, known: Collection[str]) -> str:
+    """Empty where nothing is near."""
     by_lower_case = {each.lower(): each for each in known}
-    return by_lower_case[difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0)[0]]
+    return next(
+        (by_lower_case[each] for each in difflib.get_close_matches(word.lower(), by_lower_case, cutoff=0.65)), ""
+    )
 
 
 def command_for(wish: Wish, device: str, typed: dict[str, str]) -> str:

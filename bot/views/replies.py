@@ -29,7 +29,7 @@ HELP: list[Block] = [
                 "`/build cuda=12.8 archs=9.0`",
                 "Compiles the changed files with nvcc, once a maintainer trusts the commit.",
             ],
-            ["`/cancel`", "Stops your tuning here. From a maintainer, it stops all."],
+            ["`/cancel`", "Stops your runs here. From a maintainer, it stops all."],
             ["`/accept REASON`", "From a maintainer, clears the present warnings."],
         ],
     ),

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 
-from bot.views.document import Block, Code, Fold, Paragraph, Table
+from bot.views.document import Block, Fold, Paragraph, Table
 from bot.views.timings import timings
 from config_tables.gpus import typical_names
 from workers.report import CoverageChange, Finding, Report
-from workers.wording import code, counted, listed, printable, short_paths
+from workers.wording import code, counted, listed, short_paths
 
 ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
 GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable", "compiled")
 ASIDES = ("copy", "file-mode", "spills", "triton-version")
 """Worth knowing, but not worth a place on a phone's first screen."""
-MOST_COVERAGE_ROWS, MOST_FILES = 100, 100
+MOST_COVERAGE_ROWS, MOST_FILES = 100, 50
 
 
 def verdict(report: Report, *, finished: bool = True) -> str:
@@ -68,9 +67,12 @@ def _finding(finding: Finding) -> Paragraph:
 
 
 def _files(finding: Finding) -> Fold:
-    names = [PurePosixPath(path).name for path in finding.paths[:MOST_FILES]]
-    rest = [f"and {len(finding.paths) - MOST_FILES} more"] if finding.paths[MOST_FILES:] else []
-    return Fold(f"Which files: {finding.headline}", [Code("\n".join([*map(printable, names), *rest]))])
+    names = short_paths(finding.paths[:MOST_FILES])
+    rows = [[code(name), finding.particulars.get(path, "")] for path, name in names.items()]
+    rest = [Paragraph(f"`--json` lists {len(finding.paths) - MOST_FILES} more.")] if finding.paths[MOST_FILES:] else []
+    return Fold(
+        f"Which files: {finding.headline}, such as {names[finding.paths[0]]}", [Table(["File", ""], rows), *rest]
+    )
 
 
 def _coverage(changes: Sequence[CoverageChange]) -> Fold:

@@ -51,6 +51,14 @@ def test_build_on_command(hub, vllm, bot, builds):
     assert hub.checks(pull)["kernelwatch / build"].conclusion == "success"
 
 
+def test_a_build_that_was_asked_for_can_be_cancelled(hub, vllm, builds):
+    pull = hub.open_pull(vllm, "Kernel", SOURCE, author=MAINTAINER, draft=True)
+    hub.say(pull, MAINTAINER, "/build")
+    assert builds()
+    hub.say(pull, MAINTAINER, "/cancel")
+    assert not builds()
+
+
 def test_a_command_does_not_vouch_for_a_push_that_came_after_it(hub, vllm, bot, builds):
     pull = hub.open_pull(vllm, "Kernel", SOURCE)
     comment = hub.say(pull, MAINTAINER, "hello")
@@ -61,7 +69,7 @@ def test_a_command_does_not_vouch_for_a_push_that_came_after_it(hub, vllm, bot, 
     assert not builds()
 
 
-@pytest.mark.parametrize(("typed", "answer"), [("cuda=12.8", "only 13.0"), ("archs=hopper", "is no option")])
+@pytest.mark.parametrize(("typed", "answer"), [("cuda=12.8", "only 13.0"), ("archs=hopper", "is not understood")])
 def test_what_cannot_start_says_why(hub, vllm, builds, typed, answer):
     pull = hub.open_pull(vllm, "Kernel", SOURCE, author=MAINTAINER, draft=True)
     hub.say(pull, MAINTAINER, f"/build {typed}")

@@ -90,7 +90,7 @@ def test_commands_go_before_checks_and_in_their_order(hub, bot, pull, say):
     hub.mark_ready(pull)
     say("/tune b300 tp=2,4")
     assert "Number 3 in the queue. Expect the result in about 3 minutes." in say("/tune b300 tp=8").body
-    assert "being tuned already" in say("/tune B300 --tp 8").body
+    assert "being tuned already" in say("/tune B300 --tp 4,8").body
     assert [record.job.task.work for record in bot.jobs.records(bot.jobs.waiting(QUEUE))] == [
         *["tune"] * 3,
         "benchmark",
@@ -150,6 +150,10 @@ def test_mistakes_get_the_nearest_right_command(say):
         "/tune b300 model=GML-4.6": "Did you mean `/tune b300 model=GLM-4.6`?",
         "/tune b300 tp=7": "cannot be split at TP=7",
         "/tune b300 tp=many": "`many` is not a whole number",
+        "/tune a100 tp=8": "A100 has no fp8",
+        "/tune h200 b200": "one command for each GPU",
+        "/tune b200 N=2112,K=7168": "Did you mean `/tune b200 table=N=2112,K=7168`?",
+        "/tune help": "/tune GPU [tp=",
         "/tune mi300x": "Only NVIDIA's GPUs",
         "/tune b300 model=qwen3-30b tp=2": "```\n/tune b300 tp=2 model=qwen3-30b dtype=bf16\n/tune b300 tp=2",
         "/tune @everyone <b>": "`@everyone <b>` is no GPU",
@@ -160,10 +164,11 @@ def test_mistakes_get_the_nearest_right_command(say):
 
 def test_cancel(bot, say):
     answer = say("/tune b300 tp=8", author="listed")
+    assert "Nothing that was asked for" in say("/cancel h200").body
     assert "Only the person who asked" in say("/cancel", author="stranger").body
     assert "Cancelled the tuning of 1 table." in say("/CANCEL", author="listed").body
     assert ("Cancelled." in answer.body, bot.jobs.waiting(QUEUE)) == (True, [])
-    assert "Nothing is being tuned" in say("/cancel").body
+    assert "Nothing that was asked for" in say("/cancel").body
 
 
 def test_a_push_moves_an_unfinished_request_and_dates_a_finished_one(hub, bot, pull, say):

@@ -22,7 +22,8 @@ CONFIG = {"num_experts": 64, "num_experts_per_tok": 6, "hidden_size": 2048, "moe
         "/TUNE B300 TP = 8",
         "/tune b300 --tp 8",
         "/tune b300 —tp 8.",
-        "/tune b300 tp8",
+        "/tune b300 tp8 thanks!",
+        "/tune 8xB300",
         "/tune b300, tp: 8 please",
         "/tune --tensor-parallel-size=8 --gpu b300",
         "/tune\u00a0b300 ｔｐ＝８",  # noqa: RUF001

@@ -121,6 +121,12 @@ def test_a_release_that_drops_a_gpu(review):
     assert (finding.rule, finding.headline) == ("dropped-gpu", "A release build drops Jetson Orin")
 
 
+def test_a_comma_in_a_list_loses_generated_sources_too(review):
+    findings = review(replaced(VERSION, CMAKE, 'MACHETE_ARCHS "9.0a"', 'MACHETE_ARCHS "9.0a,10.0a"')).findings
+    assert [finding.rule for finding in findings] == ["malformed-arch", "left-build"]
+    assert "csrc/quantization/machete/generated/*.cu" in findings[1].paths
+
+
 def test_rocm(review):
     [finding] = [f for f in review(replaced(VERSION, CMAKE, "gfx942;", "")).findings if f.severity != "note"][:1]
     assert "MI300X" in finding.headline

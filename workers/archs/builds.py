@@ -69,7 +69,7 @@ def paired(before: Sequence[Build], after: Sequence[Build]) -> list[tuple[Build 
                 new.remove(build)
     # Two builds of one name, on two versions of Ubuntu say, are one build here while their archs agree.
     pairs += [(build, next((other for other in after if other.name == build.name), None)) for build in old]
-    return pairs + [(next((other for other in before if other.name == build.name), None), build) for build in new]
+    return pairs + [(None, build) for build in new]
 
 
 def _build(tree: Tree, arguments: dict[str, str], product: str, *, arm: bool) -> Build:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from config_tables.cuda import Support, Target
+from workers.archs.configuring import is_generator
 from workers.archs.coverage import Side, differences, targets_of
 from workers.archs.flaws import B300, Flaw, flaws_of
 from workers.archs.guards import Guards
@@ -78,10 +79,11 @@ class Comparison:
                 yield flaw
 
     def _is_orphan(self, pattern: str) -> bool:
+        """Whether its generator is still there, and no other pattern has taken over."""
         folder = pattern.rpartition("/")[0]
-        return not any(
-            "*" in path and path.startswith(folder) for path in self._new_sources - self._old_sources
-        ) and any(path.startswith(folder) for path in self._change.head.paths)
+        generators = (path.rpartition("/")[0] for path in self._change.head.paths if is_generator(path))
+        successors = (path for path in self._new_sources - self._old_sources if "*" in path and path.startswith(folder))
+        return pattern.startswith(tuple(generators)) and not any(successors)
 
     def _of_change(self, old: Side, new: Side, change: CoverageChange) -> Iterator[Flaw]:
         step, place = f"{code(change.before)} → {code(change.after)}", self._place(old, new, change.path)

@@ -40,10 +40,11 @@ RULES = {
     "missing-source": Rule(
         "warning", "CMake lists {files}, which the tree lacks", "Unless something generates it, no build can start."
     ),
+    "malformed-arch": Rule("warning", "An arch list in {files} holds something that is no arch", "It matches nothing."),
     "dropped-gpu": Rule("warning", "A release build drops {gpus}", "Its users would have to build vLLM themselves."),
     "unsupported-gpu": Rule("warning", "CMake drops {gpus} without a word", "Add it to `HIP_SUPPORTED_ARCHS`."),
     "left-build": Rule(
-        "warning", "No build has {files} any more", "It is still in the tree. List it again, or delete it."
+        "warning", "No build has {files} any more", "Look at its arch list and its list of sources, or delete it."
     ),
     "lost-gpu": Rule(
         "warning", "{gpus} lose{s} {files}", f"{NO_IMAGE} Restore the arch, unless nothing calls this code on that GPU."

@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import filterfalse
 
-from config_tables.cuda import FAMILY_TARGETS, Images, Support, Target, Toolkit, split_target
+from config_tables.cuda import ARCH, FAMILY_TARGETS, Images, Support, Target, Toolkit, split_target
 from workers.archs.coverage import Side, targets_of
 from workers.report import Location
 from workers.task import Build
 from workers.wording import code
 
-B200, B300 = 100, 103
+A100, B200, B300 = 80, 100, 103
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,12 @@ def flaws_of(side: Side, tree_paths: Collection[str]) -> Iterator[Flaw]:
 def _of_choices(side: Side, cuda: Toolkit) -> Iterator[Flaw]:
     for number, choice in side.configuration.choices.items():
         evidence = f"{code(';'.join(choice.listed))} comes out as {code(';'.join(choice.chosen) or 'nothing')}"
+        for arch in filterfalse(ARCH.fullmatch, choice.listed):
+            yield Flaw("malformed-arch", choice.location.path, None, side.build.name, code(arch), choice.location)
         for rule, sm in _misjudged(choice.listed, choice.targeted, choice.chosen, cuda=cuda):
             if sm in targets_of(side.build):
                 paths = [unit.path for unit in side.configuration.units if number in unit.choices and unit.is_gpu_code]
-                for path in paths or [f"{choice.location.path}: {';'.join(choice.listed)}"]:
+                for path in paths or [choice.location.path]:
                     yield Flaw(rule, path, sm, side.build.name, evidence, choice.location)
 
 
@@ -89,6 +92,8 @@ def _of_images(images: Images, build: Build, cuda: Toolkit) -> list[tuple[str, i
     if B300 in unserved and f"{B200}a" in images.sass and cuda.version >= FAMILY_TARGETS:
         found.append(("b300-left-out", B300, code(images)))
     # Code that needs no suffix on some GPU needs nothing special on a later one.
-    if (plain := [split_target(target)[0] for target in images.plain().sass]) and not build.only_for:
+    # Code for older GPUs alone is a fallback for what they lack.
+    plain = [split_target(target)[0] for target in images.plain().sass]
+    if max(plain, default=0) >= A100 and not build.only_for:
         found += [("stops-short", sm, code(images)) for sm in unserved if sm > max(plain) and sm != B300]
     return found

@@ -52,7 +52,7 @@ def _grid_faults(name: TableName, table: Table) -> Iterator[Fault]:
         yield Fault(
             "sparse-rows",
             "warning",
-            "Some batch sizes get a far-off row of {}",
+            "The rows of {} leave gaps",
             "Once a table exists, every batch size takes its nearest row and none the default. Add rows for them.",
             tuple(map(table.line_of, served)),
             " ".join(f"Batch {listed(batches)} will use the row for {row}." for row, batches in served.items()),

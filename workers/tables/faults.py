@@ -43,6 +43,7 @@ def findings_of(faults: Iterable[tuple[str, Fault]]) -> Iterator[Finding]:
             detail=" ".join(filter(None, [cause.cause, example, first.particulars, where])),
             paths=list(files),
             locations=[Location(path=path, line=line) for path, fault in files.items() for line in fault.lines or [1]],
+            particulars={path: fault.particulars for path, fault in files.items() if fault.particulars},
             identity=cause.headline + cause.cause,
         )
 

@@ -22,7 +22,7 @@ def packaging_faults(change: Change) -> Iterator[tuple[str, Fault]]:
         was_packaged = path in change.base.paths and path not in before
         if family and (was_packaged or family not in families_before):
             cause = (
-                f"No pattern of `package_data` in `{SETUP}` matches, so a build without git's metadata leaves it out. "
+                f"No pattern of `package_data` in `{SETUP}` matches, so a build without git's metadata has none. "
                 f"Add one for {code(family.FOLDER.removeprefix('vllm/'))}."
             )
             yield path, Fault("packaging", "warning", "Some wheels will lack {}", cause)

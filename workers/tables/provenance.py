@@ -32,7 +32,7 @@ def _copies(tree: Tree, tables: Mapping[str, Table]) -> Iterator[tuple[str, Faul
     alike = defaultdict(list)
     for path, table in {**sound_tables(tree, others), **tables}.items():
         if path in names and table.rows:
-            alike[json.dumps(table.rows, sort_keys=True)].append(path)
+            alike[names[path].family, names[path].sizes, json.dumps(table.rows, sort_keys=True)].append(path)
     for paths in alike.values():
         for path in filter(tables.__contains__, paths):
             if twin := next((other for other in paths if names[other].device != names[path].device), None):

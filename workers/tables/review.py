@@ -90,7 +90,9 @@ def _faults_of(path: str, table: Table | Exception, loader: Loader) -> list[Faul
         raise table
     if name is None:
         return [never_loaded(f"Its loader asks for names of the form {code(family.FORM)}.")]
-    return [*reach_faults(path, name, table, loader), *content_faults(name, table)]
+    faults = [*reach_faults(path, name, table, loader), *content_faults(name, table)]
+    is_unusable = any(fault.severity == "error" for fault in faults)
+    return [fault for fault in faults if not (is_unusable and fault.rule == "sparse-rows")]
 
 
 def _leaves_it_loadable(fault: Fault) -> bool:
