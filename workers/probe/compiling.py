@@ -44,7 +44,7 @@ class Compilers:
         self._threads = ThreadPoolExecutor(count)
         self._idle: queue.SimpleQueue[ProcessPoolExecutor] = queue.SimpleQueue()
         self._results: dict[str, Future[str | None]] = {}
-        for _ in range(count):
+        for _ in range(0 if os.environ.get("TRITON_INTERPRET") == "1" else count):  # the interpreter compiles nothing
             self._idle.put(self._start())
 
     def submit(self, launch: Launch) -> Future[str | None]:
