@@ -40,6 +40,8 @@ def flaws_of(side: Side, tree_paths: Collection[str]) -> Iterator[Flaw]:
         return
     yield from _of_choices(side, build.cuda)
     flagless = {unit.path for unit in side.configuration.units if not any("code=" in flag for flag in unit.flags)}
+    if build.only_for and flagless >= sources.keys():  # CMake knows no such GPU, which is no fault of any one file
+        return
     for path, images in sources.items():
         if path in flagless:
             yield from (Flaw("no-gencode", path, sm, build.name, code(images)) for sm in targets_of(build))
