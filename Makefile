@@ -5,14 +5,17 @@ BIN := $(VENV)/bin
 CONSTRAINTS ?= constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINTS:%=--constraint %) --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 # torch is gigabytes, and the demo needs it only where there is a GPU.
 demo: $(VENV)/.$(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),kernels,core)
 	$(BIN)/kernelwatch demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow' $(ARGS)
+
+test-all: test
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
