@@ -56,7 +56,7 @@ class Scheduler:
     def step(self) -> bool:
         """Handles one event and publishes one pull request, at most. Says whether there was any to do."""
         handled = self._work_on(self._inbox.agenda, self._handle_delivery, self._inbox.discard)
-        published = self._work_on(self._jobs.changed, self._publish)
+        published = self._work_on(self._jobs.urgent, self._publish) or self._work_on(self._jobs.changed, self._publish)
         self._sweeper.sweep()
         return handled or published
 

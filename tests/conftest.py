@@ -3,6 +3,7 @@ import pytest
 from bot.local_redis import local_redis
 from tests.support import Edited, needs
 from workers.jobs.connection import connect
+from workers.jobs.permissions import RUNNER_USER, admit_runners
 from workers.source.releases import release
 from workers.source.sandbox import Sandbox, why_unavailable
 from workers.task import Workbench
@@ -53,6 +54,12 @@ def redis_url(_redis_server):
 @pytest.fixture
 def redis(redis_url):
     return connect(redis_url)
+
+
+@pytest.fixture
+def runners_url(redis, redis_url):
+    admit_runners(redis, "secret")
+    return f"redis://{RUNNER_USER}:secret@{redis_url.partition('@')[2]}"
 
 
 @pytest.fixture(scope="session")

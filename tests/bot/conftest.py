@@ -39,7 +39,7 @@ class Bot:
     def _drain(self):
         while self.scheduler.step():
             pass
-        return not self.redis.exists("inbox", "jobs:changed")
+        return not self.redis.exists("inbox", "jobs:changed", "jobs:urgent")
 
 
 @pytest.fixture

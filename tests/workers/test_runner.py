@@ -26,17 +26,20 @@ ENDLESS = {"CMakeLists.txt": "_execute_process(COMMAND sleep 600)\n"}
 
 
 @pytest.fixture
-def start_runner(redis_url, any_sandbox):
+def start_runner(redis, runners_url, any_sandbox):
+    """As the runners' own Redis user, which must be refused nothing that they need."""
     started = []
+    redis.acl_log_reset()
 
     def start(card=""):
-        started.append(subprocess.Popen([sys.executable, "-c", RUNNER, redis_url, str(any_sandbox.isolated), card]))
+        started.append(subprocess.Popen([sys.executable, "-c", RUNNER, runners_url, str(any_sandbox.isolated), card]))
         return psutil.Process(started[-1].pid)
 
     yield start
     for process in started:
         process.kill()
         process.wait()
+    assert not {entry["object"] for entry in redis.acl_log()} - {"client|setinfo"}  # redis-py does without it
 
 
 @pytest.fixture

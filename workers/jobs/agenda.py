@@ -32,6 +32,9 @@ class Agenda:
     def __init__(self, redis: Redis, key: str) -> None:
         self._redis, self.key = redis, key
 
+    def __len__(self) -> int:
+        return self._redis.zcard(self.key)
+
     def add(self, item: str, delay_s: float = 0) -> None:
         run_script(self._redis, ADD, self.key, item, delay_s)
 
