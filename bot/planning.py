@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
+from bot.benches import benches_for, offer_for
 from bot.github.api import MOST_LISTED_FILES, Pull, PullApi
 from bot.reviews import Plan, Review
 from bot.trust import is_trusted
@@ -13,9 +14,12 @@ from workers.jobs.records import Job
 from workers.jobs.store import JobStore
 from workers.report import Check, NotChecked
 from workers.review import tasks_for
+from workers.source.mirror import Commits
 from workers.task import Task
 
 MOST_GPU_JOBS = 16
+NAMING, ASKED, UNASKED = -2, -1, 1
+"""Priorities, around the checks' 0."""
 
 
 def replan(
@@ -25,6 +29,7 @@ def replan(
     toolkits: Sequence[str],
     cause: str,
     rerun: Collection[Check] = (),
+    devices: Sequence[str] = (),
 ) -> Plan | None:
     """Keeps the jobs that still apply, cancels the rest, and submits what is missing.
 
@@ -52,27 +57,41 @@ def replan(
             tasks.append(build)
         case str() as reason:
             held_back.append(NotChecked(check="build", reason=reason))
+    # So does the timing of a changed kernel keep its GPU.
+    in_use = [task.gpu for record in records if (task := record.job.task).work == "kernels" and task.gpu]
+    benches, reasons = benches_for(api, review, paths or [], [*in_use, *devices])
+    tasks += benches
+    held_back += [entry for reason in reasons for entry in _held_back(reason)]
     kept = {
         record.job.task: record.job
         for record in records
         if record.job.commits == commits and record.state != "cancelled" and record.job.task.check not in rerun
     }
-    wanted = [
-        kept.get(task) or Job(id=job_id(cause, commits, task), owner=str(api.ref), commits=commits, task=task)
-        for task in tasks
-    ]
+    wanted = [kept.get(task) or _job(str(api.ref), cause, commits, task) for task in tasks]
     for record in records:
         if record.job not in wanted:
             jobs.cancel(record.job.id)
     for job in wanted:
         jobs.submit(job)
     seen_at = old.head_seen_at if old and old.commits.head == pull.head else datetime.now(UTC)
-    ids = [job.id for job in wanted]
-    return Plan(url=pull.url, branch=pull.branch, commits=commits, head_seen_at=seen_at, jobs=ids, held_back=held_back)
+    return Plan(
+        url=pull.url,
+        branch=pull.branch,
+        commits=commits,
+        head_seen_at=seen_at,
+        jobs=[job.id for job in wanted],
+        held_back=held_back,
+        offer=None if any(task.bench for task in tasks) else offer_for(pull, paths or [], devices),
+    )
 
 
 def job_id(*identity: object) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+
+
+def _job(owner: str, cause: str, commits: Commits, task: Task) -> Job:
+    priority = ASKED if task.asked_in else 0
+    return Job(id=job_id(cause, commits, task), owner=owner, commits=commits, task=task, priority=priority)
 
 
 def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChecked]]:

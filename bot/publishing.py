@@ -26,13 +26,16 @@ def publish(api: PullApi, review: Review, standing: Standing, public_url: str) -
     unchecked = [
         entry for entry in report.not_checked if entry.check != "build" or entry not in standing.plan.held_back
     ]
-    has_news = bool(report.findings or unchecked or tunings(standing)) and not standing.plan.is_closed
-    _show(api, posted, MARKER, comment(standing, public_url), may_post=has_news)
+    has_news = any([report.findings, unchecked, tunings(standing), standing.plan.offer])
+    _show(api, posted, MARKER, comment(standing, public_url), may_post=has_news and not standing.plan.is_closed)
     _publish_checks(api, standing, posted)
+    url = f"{standing.plan.url}#issuecomment-{posted.comments[MARKER].id}"
     for state in standing.tunes:
         if state.request.author and state.is_finished and not state.request.is_cancelled:
-            url = f"{standing.plan.url}#issuecomment-{posted.comments[MARKER].id}"
             _reply(api, posted, f"result {state.request.id}", render(replies.outcome(state, standing, url)))
+    for record in standing.records:
+        if record.job.task.asked_in and not record.is_open and record.state != "cancelled":
+            _reply(api, posted, f"result {record.job.id}", render(replies.bench_outcome(record, standing, url)))
     built, asked = standing.of("build"), review.build
     if asked and asked.head == standing.plan.commits.head and any(_answers(record, asked) for record in built.records):
         _reply(api, posted, f"result {asked.comment_id}", render(replies.build_outcome(built)))

@@ -25,6 +25,8 @@ class Plan(BaseModel):
     head_seen_at: datetime
     jobs: list[str]
     held_back: list[NotChecked] = []
+    offer: str | None = None
+    """A `/bench` command that would show what the change does."""
     is_closed: bool = False
 
 
@@ -47,6 +49,19 @@ class BuildRequest(BaseModel):
     archs: str | None
     author: str
     is_cancelled: bool = False
+
+
+class BenchRequest(BaseModel):
+    head: str
+    task: Task
+    author: str
+    is_cancelled: bool = False
+
+    def repeats(self, task: Task) -> bool:
+        return (self.task.device, self.task.words) == (task.device, task.words)
+
+    def is_done_by(self, task: Task) -> bool:
+        return self.repeats(task) and self.task.asked_in == task.asked_in
 
 
 class Answer(BaseModel):
@@ -90,6 +105,7 @@ class Review(BaseModel):
     plan: Plan
     tunes: list[TuneRequest] = []
     build: BuildRequest | None = None
+    benches: list[BenchRequest] = []
     vouched_for: str | None = None
     """The commit at which someone with write access last asked for a run."""
     answers: list[Answer] = []

@@ -69,6 +69,15 @@ class Policy(_Settings):
     tunes_per_day: NonNegativeInt = 20
     builds_per_day: NonNegativeInt = 20
     unasked_tunes: NonNegativeInt = 3
+    benches_per_day: NonNegativeInt = 10
+    bench_models: Annotated[frozenset[str], NoDecode] = frozenset()
+    bench_variables: Annotated[frozenset[str], NoDecode] = frozenset()
+    bench_evals: Annotated[frozenset[str], NoDecode] = frozenset()
+
+    @field_validator("bench_models", "bench_variables", "bench_evals", mode="before")
+    @classmethod
+    def _names(cls, text: object) -> object:
+        return re.findall(r"[^\s,;]+", text) if isinstance(text, str) else text
 
     @field_validator("allowed_users", mode="before")
     @classmethod

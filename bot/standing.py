@@ -4,14 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from bot.planning import ASKED
 from bot.reviews import Acceptance, Plan, Review
-from bot.tunes import ASKED, TuneState, states_of
+from bot.tunes import TuneState, states_of
 from config_tables.gpus import short_name
 from workers.jobs.records import CPU_QUEUE, Record, queue_for
 from workers.jobs.roster import Roster
 from workers.jobs.store import MOST_ATTEMPTS, JobStore
 from workers.report import Check, Finding, Report
-from workers.wording import code, listed
+from workers.wording import code, gpus, listed
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,10 @@ class Standing:
         if record.report:
             return record.report.model_copy(update={"findings": list(map(self._as_accepted, record.report.findings))})
         task = record.job.task
-        runner = f"{short_name(task.gpu)} runner" if task.gpu else "runner"
-        again = "Ask again to retry." if task.check == "tune" else "Re-run the check to try again."
+        runner = f"{gpus(task.gpu, task.gpu_count)} runner" if task.gpu else "runner"
+        again = "Ask again to retry." if task.check == "tune" or task.asked_in else "Re-run the check to try again."
         if task.gpu and self._lacks_runner(record):
-            reason = self.no_runner_for(task.gpu)
+            reason = self.no_runner_for(task.gpu, task.gpu_count)
         elif self._lacks_runner(record):
             reason = f"No runner with CUDA {task.cuda} is online. The job waits a day for one."
         else:
@@ -75,10 +76,10 @@ class Standing:
             }.get(record.state, "")
         return Report.skipping(task.check, reason) if reason else Report()
 
-    def no_runner_for(self, device: str) -> str:
+    def no_runner_for(self, device: str, count: int = 1) -> str:
         online = sorted(queue.removeprefix("gpu.") for queue in self.queues_online if queue.startswith("gpu."))
         others = f", only {listed(map(short_name, online))}" if online else ""
-        return f"No {short_name(device)} runner is online{others}. The job waits a day for one."
+        return f"No {gpus(device, count)} runner is online{others}. The job waits a day for one."
 
     def _lacks_runner(self, record: Record) -> bool:
         return record.state == "waiting" and record.job.queue not in {CPU_QUEUE, *self.queues_online}

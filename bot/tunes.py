@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bot.planning import job_id
+from bot.planning import ASKED, NAMING, UNASKED, job_id
 from bot.reviews import Review, TuneRequest
 from config_tables.families import name_of
 from config_tables.families.base import CannotRun
 from workers.jobs.records import Job, Record
 from workers.jobs.store import JobStore
 from workers.task import Task
-
-NAMING, ASKED, UNASKED = -2, -1, 1
-"""Priorities, around the checks' 0."""
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ def checkpoint_named(name: str) -> Checkpoint:
     return Checkpoint(model=model, precision=precision)
 
 
-def parse_checkpoint(name: str, data: bytes) -> Checkpoint:
+def flat_config(data: bytes) -> dict[str, Any]:
+    """With the language model's own settings at the top."""
     try:
         config = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -57,6 +58,11 @@ def parse_checkpoint(name: str, data: bytes) -> Checkpoint:
         raise ValueError("Its `config.json` is not a JSON object.")
     for nest in NESTS:
         config |= config[nest] if isinstance(config.get(nest), dict) else {}
+    return config
+
+
+def parse_checkpoint(name: str, data: bytes) -> Checkpoint:
+    config = flat_config(data)
     sizes = {field: next(filter(None, map(config.get, keys)), None) for field, keys in FIELDS.items()}
     if missing := [FIELDS[field][0] for field, size in sizes.items() if size is None]:
         raise ValueError(f"Its `config.json` describes no mixture of experts: it has nothing like `{missing[0]}`.")

@@ -3,7 +3,7 @@
 from config_tables.families.moe import MoeWorkload
 from tests.support import ROW, table_path
 from workers.kernels.verdicts import estimate
-from workers.report import Comparison, Conditions, TimedRow, TunedRow, Tuning
+from workers.report import Benchmark, Comparison, Conditions, Measure, TimedRow, TunedRow, Tuning
 
 SETUP = {
     "path": table_path(),
@@ -31,6 +31,14 @@ def comparison(ratios, **changes):
         judged = estimate(base, head, len(ratios))
         rows.append(TimedRow(batch=batch, base_config={}, head_config=ROW, base_us=base, head_us=head, estimate=judged))
     return Comparison(**SETUP | {"rows": rows} | changes)
+
+
+def benchmark(ratios, **changes):
+    rows = [
+        Measure(label="o_proj", batch=row.batch, unit="µs", base=row.base_us, head=row.head_us, estimate=row.estimate)
+        for row in comparison(ratios).rows
+    ]
+    return Benchmark(**{"title": "Qwen2-7B at TP=1, bf16 on H100", "method": "Timed.", "rows": rows} | changes)
 
 
 def tuning(**changes):

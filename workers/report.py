@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from statistics import geometric_mean
 from typing import ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, computed_field
@@ -16,6 +17,8 @@ Topic = Check | Literal["tune"]
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Verdict = Literal["faster", "slower", "same", "unsure"]
+SMALLEST_CHANGE = 0.01
+"""Tuned tables often gain only 2%, and two runs of one config can differ by 0.5%."""
 
 
 class CannotCheck(Exception):
@@ -106,6 +109,9 @@ class Conditions(BaseModel):
     torch: str
     triton: str
 
+    def __str__(self) -> str:
+        return f"{self.device}, driver {self.driver}, torch {self.torch}, Triton {self.triton}"
+
 
 class Setup(BaseModel):
     """One table, as it was timed for one model and one kind of scales."""
@@ -127,6 +133,69 @@ class Setup(BaseModel):
 
 class Comparison(Setup):
     rows: list[TimedRow]
+    smallest_change: float = SMALLEST_CHANGE
+
+
+class Measure(BaseModel):
+    """One thing that both sides' own code did."""
+
+    label: str
+    batch: int | None = None
+    unit: Literal["µs", "s", "requests/s"]
+    base: list[float]
+    head: list[float]
+    estimate: Estimate | None
+    """None where there is nothing to tell apart, or too little to go by."""
+    is_same_code: bool = False
+    base_kernels: list[str] = []
+    head_kernels: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return self.estimate.verdict if self.estimate else "same" if self.is_same_code else "unsure"
+
+    @property
+    def change(self) -> float:
+        """In its own unit, as is the interval: for a rate, more is faster."""
+        return geometric_mean(self.head) / geometric_mean(self.base) - 1
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if not (judged := self.estimate):
+            return None
+        return (1 / judged.high - 1, 1 / judged.low - 1) if "/" in self.unit else (judged.low - 1, judged.high - 1)
+
+
+class Benchmark(BaseModel):
+    title: str
+    method: str
+    """What was timed, and on what."""
+    words: str = ""
+    """Those after `/bench GPU` that repeat it."""
+    smallest_change: float = SMALLEST_CHANGE
+    rows: list[Measure]
+
+
+class Difference(BaseModel):
+    """The head's score less the base's, with its interval."""
+
+    change: float
+    low: float
+    high: float
+    verdict: Literal["better", "worse", "not shown to differ"]
+
+
+class Score(BaseModel):
+    task: str
+    metric: str
+    questions: int | None
+    base: float
+    head: float
+    lost: int | None = None
+    """Questions on which the head does worse. None where only the totals are known."""
+    gained: int | None = None
+    difference: Difference
 
 
 class TunedRow(BaseModel):
@@ -173,6 +242,8 @@ class Report(BaseModel):
     not_checked: list[NotChecked] = []
     coverage: list[CoverageChange] = []
     comparisons: list[Comparison] = []
+    benchmarks: list[Benchmark] = []
+    scores: list[Score] = []
     images: dict[str, Images] = {}
     """What a wheel holds, by library and source file."""
     table_paths: list[str] = []
@@ -198,6 +269,8 @@ class Report(BaseModel):
             whole.not_checked += [entry for entry in part.not_checked if entry not in whole.not_checked]
             whole.coverage += part.coverage
             whole.comparisons += part.comparisons
+            whole.benchmarks += part.benchmarks
+            whole.scores += part.scores
             whole.images |= part.images
             whole.table_paths += part.table_paths
             whole.tunings += part.tunings

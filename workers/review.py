@@ -6,13 +6,17 @@ from config_tables.families import name_of
 from config_tables.models import Model
 from workers.archs import review as archs
 from workers.building import review as building
+from workers.kernels import new_code
 from workers.kernels import review as benchmark
+from workers.kernels.disturbances import watched
 from workers.launching import review as launching
 from workers.report import CannotCheck, Report
 from workers.source.tree import Change
 from workers.tables import review as tables
 from workers.task import Build, Task, Work, Workbench
 from workers.tuning import naming
+
+Doer = Callable[[Change, Task, Workbench], Report]
 
 
 def _tune(change: Change, task: Task, bench: Workbench) -> Report:
@@ -21,14 +25,19 @@ def _tune(change: Change, task: Task, bench: Workbench) -> Report:
     return tune(change, task, bench)
 
 
-WORK: dict[Work, Callable[[Change, Task, Workbench], Report]] = {
+def _on_a_quiet_gpu(work: Doer) -> Doer:
+    return lambda change, task, bench: watched(bench.cards, lambda: work(change, task, bench))
+
+
+WORK: dict[Work, Doer] = {
     "tables": tables.review,
     "compile": launching.review,
     "archs": archs.review,
-    "benchmark": benchmark.review,
+    "benchmark": _on_a_quiet_gpu(benchmark.review),
+    "kernels": _on_a_quiet_gpu(new_code.review),
     "build": building.review,
     "name": naming.name_tables,
-    "tune": _tune,
+    "tune": _on_a_quiet_gpu(_tune),
 }
 
 

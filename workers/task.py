@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from config_tables.benches import AnyBench, ModelBench
 from config_tables.catalogue import Frozen
 from config_tables.cuda import Toolkit
 from config_tables.families import AnyWorkload
 from config_tables.models import Model
 from workers.building.toolchain import Nvcc
+from workers.kernels.verdicts import Thresholds
 from workers.report import Topic
 from workers.source.cards import Card
 from workers.source.sandbox import Sandbox
@@ -37,12 +39,15 @@ class Build(Frozen):
         return Build(archs=self.archs, cuda=self.cuda, arm=self.arm)
 
 
-Work = Literal["tables", "compile", "archs", "benchmark", "build", "name", "tune"]
+Work = Literal["tables", "compile", "archs", "benchmark", "kernels", "layers", "serving", "build", "name", "tune"]
 TOPICS: dict[Work, Topic] = {
     "tables": "tables",
     "compile": "tables",
     "archs": "archs",
     "benchmark": "benchmark",
+    "kernels": "benchmark",
+    "layers": "benchmark",
+    "serving": "benchmark",
     "build": "build",
     "name": "tune",
     "tune": "tune",
@@ -61,6 +66,13 @@ class Task(Frozen):
     """The layers to name tables for, or to tune."""
     batch_sizes: tuple[int, ...] = ()
     """In place of those that the tables suggest."""
+    thresholds: Thresholds = Thresholds()
+
+    bench: AnyBench | None = None
+    words: str = ""
+    """Those of the `/bench` command that asks for it."""
+    asked_in: int | None = None
+    """The comment. Asking again is another task, and gets another run."""
 
     cuda: str | None = None
     """The toolkit to build with, such as 12.8."""
@@ -76,7 +88,11 @@ class Task(Frozen):
     @property
     def gpu(self) -> str | None:
         """The device that it must run on."""
-        return self.device if self.work in ("benchmark", "tune") else None
+        return self.device if self.check == "benchmark" or self.work == "tune" else None
+
+    @property
+    def gpu_count(self) -> int:
+        return self.bench.tp if isinstance(self.bench, ModelBench) else 1
 
 
 class Progress(Protocol):
@@ -93,3 +109,9 @@ class Workbench:
     card: Card | None = None
     progress: Progress = quietly
     nvcc: Nvcc | None = None
+    more_cards: tuple[Card, ...] = ()
+    """Of the same kind, for a model that is split."""
+
+    @property
+    def cards(self) -> tuple[Card, ...]:
+        return (self.card, *self.more_cards) if self.card else ()

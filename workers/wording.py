@@ -1,8 +1,11 @@
 """Small helpers for the sentences in reports."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
+
+from config_tables.gpus import short_name
+from workers.report import Measure
 
 
 def printable(text: str) -> str:
@@ -36,3 +39,32 @@ def short_paths(paths: Iterable[str]) -> dict[str, str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def gpus(device: str, count: int = 1) -> str:
+    return short_name(device) if count == 1 else f"{count}×{short_name(device)}"
+
+
+def spans(chosen: Iterable[int], among: Iterable[int]) -> str:
+    """`1–4 and 96`, where every size from 1 to 4 is among those chosen."""
+    chosen = sorted(set(chosen))
+    sizes, runs = sorted({*chosen, *among}), list[list[int]]()
+    for size in chosen:
+        if runs and sizes.index(size) == sizes.index(runs[-1][-1]) + 1:
+            runs[-1].append(size)
+        else:
+            runs.append([size])
+    return listed((f"{run[0]}–{run[-1]}" if run[1:] else run[0] for run in runs), most=8)
+
+
+def batches_of(chosen: Sequence[Measure], among: Sequence[Measure]) -> str:
+    """`o_proj and down_proj at batch 1–16`. A label that all rows share goes unsaid."""
+    labels: dict[str, list[str]] = {}
+    for label in dict.fromkeys(row.label for row in chosen):
+        own, timed = ([row.batch for row in rows if row.label == label and row.batch] for rows in (chosen, among))
+        labels.setdefault(f"batch {spans(own, timed)}" if own else "", []).append(label)
+    count = len({row.label for row in among})
+    return "; ".join(
+        where if where and len(names) == count else " at ".join(filter(None, [listed(names, most=4), where]))
+        for where, names in labels.items()
+    )

@@ -11,7 +11,7 @@ import typer
 from bot.cli import common
 from bot.processes import supervise
 from workers.building.toolchain import local_compilers
-from workers.source.cards import local_cards
+from workers.source.cards import groups_of, local_cards
 from workers.source.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ def _runners(redis_url: str, sandbox: Sandbox, cpu_jobs: int) -> Parts:
 
     cards = local_cards()
     runners = [Runner(redis_url, sandbox, card) for card in [*[None] * cpu_jobs, *cards]]
+    runners += [Runner(redis_url, sandbox, first, more_cards=tuple(more)) for first, *more in groups_of(cards)]
     runners += [
         Runner(redis_url, sandbox, next(iter(cards), None), nvcc=nvcc) for nvcc in local_compilers() if cpu_jobs
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from bot.commands import accept, build, cancel, tune
+from bot.commands import accept, bench, build, cancel, tune
 from bot.commands.conversation import Conversation, Refusal
 from bot.commands.reading import Typed, commands_in
 from bot.github.events import CommentPosted
@@ -16,12 +16,13 @@ from workers.wording import code
 
 COMMANDS: dict[str, Callable[[Conversation, str], Sequence[Block]]] = {
     "tune": tune.run,
+    "bench": bench.run,
     "build": build.run,
     "cancel": cancel.run,
     "accept": accept.run,
     "help": lambda *_: HELP,
 }
-VOUCHING = ("tune", "build")
+VOUCHING = ("tune", "bench", "build")
 """Asking for a run says that the commit may be run. Cancelling one, or asking for help, does not."""
 MOST_IN_A_COMMENT = 5
 MOST_ANSWERS_A_DAY = 100

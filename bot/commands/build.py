@@ -5,7 +5,6 @@ import re
 from bot.arguments import arch_list
 from bot.commands.conversation import Conversation, Refusal
 from bot.reviews import BuildRequest
-from bot.trust import is_trusted
 from bot.views.document import Block, Code, Paragraph
 from config_tables.cuda import Toolkit
 from workers.wording import code, listed
@@ -18,11 +17,7 @@ def run(talk: Conversation, text: str) -> list[Block]:
     talk.require_leave_to_run()
     cuda, archs = _options(re.sub(r"[`\"']", "", text[:400].lower()))
     plan, online = talk.review.plan, talk.roster.toolkits()
-    if not is_trusted(talk.api, talk.review):
-        raise Refusal(
-            f"A build runs the pull request's own code, so someone with write access must approve "
-            f"{code(plan.commits.head[:7])} or give this command, after that commit was pushed."
-        )
+    talk.require_trust("A build")
     if not (cuda := cuda or next(iter(online), None)):
         raise Refusal("No runner with nvcc is online. Name a CUDA version to wait for one.", [USAGE])
     if not talk.quotas.take("builds", talk.author, [str(talk.comment_id)], talk.policy.builds_per_day):

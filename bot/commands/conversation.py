@@ -7,11 +7,13 @@ from functools import cached_property
 
 from bot.commands.quotas import Quotas
 from bot.github.api import PullApi
-from bot.reviews import Review
+from bot.reviews import BenchRequest, Review
 from bot.settings import Policy
+from bot.trust import is_trusted
 from bot.views.document import Block
 from workers.jobs.roster import Roster
 from workers.jobs.store import JobStore
+from workers.wording import code
 
 READY_LABEL = "ready"
 
@@ -37,6 +39,18 @@ class Conversation:
     @cached_property
     def is_maintainer(self) -> bool:
         return self.api.can_write(self.author)
+
+    def is_under_way(self, request: BenchRequest) -> bool:
+        finished = (record.job.task for record in self.jobs.records(self.review.plan.jobs) if not record.is_open)
+        is_wanted = request.head == self.review.plan.commits.head and not request.is_cancelled
+        return is_wanted and not any(map(request.is_done_by, finished))
+
+    def require_trust(self, what: str) -> None:
+        if not is_trusted(self.api, self.review):
+            raise Refusal(
+                f"{what} runs the pull request's own code, so someone with write access must approve "
+                f"{code(self.review.plan.commits.head[:7])} or give this command, after that commit was pushed."
+            )
 
     def require_leave_to_run(self) -> None:
         """vLLM's own rule for who may start its CI."""

@@ -7,13 +7,13 @@ from bot.views import report as view
 from bot.views import tuning as tuning_view
 from bot.views.document import Block, Paragraph
 from bot.views.markdown import render
-from config_tables.gpus import short_name
 from workers.jobs.records import Job
 from workers.report import Tuning
-from workers.wording import code
+from workers.wording import code, gpus
 
 MARKER = "<!-- kernelwatch -->"
-DOING = {"compile": "compiling rows", "benchmark": "timing", "build": "building", "tune": "tuning"}
+DOING = {"compile": "compiling rows", "benchmark": "timing", "kernels": "timing the kernels", "tune": "tuning"}
+DOING |= {"layers": "timing layers", "serving": "measuring the whole model", "build": "building"}
 
 
 def comment(standing: Standing, public_url: str) -> str:
@@ -21,6 +21,13 @@ def comment(standing: Standing, public_url: str) -> str:
     tuned = tunings(standing)
     offers = [block for job, tuning in tuned for block in _offer(standing, job, tuning, public_url)]
     times = [block for _, tuning in tuned for block in tuning_view.evidence(tuning, standing.plan.branch)]
+    if standing.plan.offer:
+        line = Paragraph(
+            f"This changes the choice of kernel. To measure it, reply {code(standing.plan.offer)}.", icon="⏱️"
+        )
+        if not (standing.records or standing.plan.held_back or standing.tunes):
+            return render([line])
+        offers.append(line)
     return render([heading, *findings(standing), *offers, *_pending(standing), *times, *evidence(standing)])
 
 
@@ -59,5 +66,5 @@ def _pending(standing: Standing) -> Iterator[Block]:
     tuning = [record for state in standing.tunes for record in state.records if record.state == "running"]
     for record in [*standing.pending, *tuning]:
         task = record.job.task
-        what = DOING.get(task.work, task.work) + (f" on {short_name(task.gpu)}" if task.gpu else "")
+        what = DOING.get(task.work, task.work) + (f" on {gpus(task.gpu, task.gpu_count)}" if task.gpu else "")
         yield Paragraph(f"{'Running' if record.state == 'running' else 'Queued'}: {what}.", icon="⏳")

@@ -9,7 +9,8 @@ from bot.views import report as view
 from bot.views import tuning
 from bot.views.document import Block, Link, Paragraph, Table
 from config_tables.gpus import short_name
-from workers.wording import counted, file_names, listed
+from workers.jobs.records import Record
+from workers.wording import code, counted, file_names, gpus, listed
 
 MINUTES_A_JOB = 1
 HELP: list[Block] = [
@@ -24,6 +25,14 @@ HELP: list[Block] = [
                 "`/tune b300 tp=8`",
                 "Tunes a table on that GPU. Also takes `model=`, `dtype=`, `ep=`, `table=` and `batch=`; "
                 "what is left out comes from the pull request.",
+            ],
+            [
+                "`/bench h100 linear model=Qwen2-7B dtype=fp8`",
+                "Checks and times a model's `linear` or `moe` layers on both sides, and names their kernels.",
+            ],
+            [
+                "`/bench b200 model=Qwen/Qwen3-30B-A3B-FP8 eval=gsm8k`",
+                "Measures a whole model's throughput, latency and accuracy. Also takes `tp=` and `VLLM_…=`.",
             ],
             [
                 "`/build cuda=12.8 archs=9.0`",
@@ -76,3 +85,14 @@ def build_outcome(built: Standing) -> Iterator[Block]:
         " ".join(entry.summary for entry in built.report.checked), lead=f"Build: {view.verdict(built.report)}."
     )
     yield from view.findings(built.report)
+
+
+def bench_outcome(record: Record, standing: Standing, comment_url: str) -> Iterator[Block]:
+    report, task = standing.report_of(record), record.job.task
+    cards = gpus(task.gpu or "", task.gpu_count)
+    yield Paragraph(
+        f"{code(task.words)} at {code(record.job.commits.head[:7])}", lead=f"{cards}: {view.verdict(report)}."
+    )
+    yield from view.findings(report)
+    if report.benchmarks or report.scores:
+        yield Paragraph(links=[Link("See the figures", comment_url)])

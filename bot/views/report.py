@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from bot.views.benchmarks import benchmark, scores
 from bot.views.document import Block, Fold, Paragraph, Table
 from bot.views.timings import timings
 from config_tables.gpus import typical_names
@@ -10,7 +11,7 @@ from workers.report import CoverageChange, Finding, Report
 from workers.wording import code, counted, listed, short_paths
 
 ICONS = {"error": "❌", "warning": "⚠️", "note": "ℹ️"}
-GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "loadable", "compiled")
+GOOD_NEWS = ("gained-gpu", "faster", "same-speed", "better-accuracy", "loadable", "compiled")
 ASIDES = ("copy", "file-mode", "spills", "triton-version")
 """Worth knowing, but not worth a place on a phone's first screen."""
 MOST_COVERAGE_ROWS, MOST_FILES = 100, 50
@@ -56,6 +57,9 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
         yield _coverage(report.coverage)
     for comparison in report.comparisons:
         yield timings(comparison, command if "--only" in command else f"{command} --only benchmark")
+    yield from map(benchmark, report.benchmarks)
+    if report.scores:
+        yield scores(report.scores)
     if report.checked:
         summaries = [Paragraph(entry.summary, lead=f"{entry.check}:") for entry in report.checked]
         yield Fold("How this was checked", [*summaries, Paragraph(f"Repeat it with {code(command)}.")])

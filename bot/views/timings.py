@@ -1,17 +1,20 @@
 """Timings as a table, with the conditions under which they hold."""
 
 from collections import Counter
+from collections.abc import Mapping
 from statistics import geometric_mean
 
 from bot.views.document import Fold, Paragraph, Table
-from workers.kernels.verdicts import CONFIDENCE, SMALLEST_CHANGE
-from workers.report import Comparison, Setup, TimedRow
+from workers.kernels.verdicts import CONFIDENCE
+from workers.report import SMALLEST_CHANGE, Comparison, Setup, TimedRow
 from workers.wording import code
+
+VERDICTS = ("slower", "worse", "faster", "better", "same", "not shown to differ", "unsure")
+MARKED = {"slower": "🔺 slower"}
 
 
 def timings(comparison: Comparison, command: str) -> Fold:
-    tally = Counter(row.verdict for row in comparison.rows)
-    counts = ", ".join(f"{tally[word]} {word}" for word in ("slower", "faster", "same", "unsure") if tally[word])
+    counts = tally(Counter(row.verdict for row in comparison.rows))
     what = ", ".join(filter(None, [comparison.model, comparison.workload]))
     sides = f"Before: {comparison.base_uses}. After: {comparison.head_uses}."
     return Fold(
@@ -23,7 +26,7 @@ def timings(comparison: Comparison, command: str) -> Fold:
                 [_timed_row(row) for row in comparison.rows],
                 numeric=range(5),
             ),
-            Paragraph(f"{conditions(comparison)} Repeat it with {code(command)}."),
+            Paragraph(f"{conditions(comparison, comparison.smallest_change)} Repeat it with {code(command)}."),
         ],
     )
 
@@ -33,13 +36,19 @@ def layer(setup: Setup) -> str:
     return f"{model}, {setup.workload}." if model else f"For {setup.workload}."
 
 
-def conditions(setup: Setup) -> str:
-    used = setup.conditions
+def conditions(setup: Setup, smallest_change: float = SMALLEST_CHANGE) -> str:
+    return f"{setup.conditions}. Times are {setup.timed}; they are not serving speed. {how_judged(smallest_change)}"
+
+
+def how_judged(smallest_change: float) -> str:
     return (
-        f"{used.device}, driver {used.driver}, torch {used.torch}, Triton {used.triton}. Times are {setup.timed}; "
-        f"they are not serving speed. The intervals hold together with {CONFIDENCE:.0%} confidence, and a change "
-        f"under {SMALLEST_CHANGE:.0%} does not count."
+        f"The intervals hold together with {CONFIDENCE:.0%} confidence, and a change under "
+        f"{100 * smallest_change:g}% does not count."
     )
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[word]} {word}" for word in VERDICTS if counts.get(word))
 
 
 def _timed_row(row: TimedRow) -> list[str]:
@@ -47,5 +56,5 @@ def _timed_row(row: TimedRow) -> list[str]:
     if row.estimate is None:
         return [str(row.batch), *times, "", "", "same config"]
     change, low, high = (f"{ratio - 1:+.1%}" for ratio in (row.estimate.ratio, row.estimate.low, row.estimate.high))
-    word = {"slower": "🔺 slower", "faster": "faster"}.get(row.verdict, row.verdict)
+    word = MARKED.get(row.verdict, row.verdict)
     return [str(row.batch), *times, change, f"{low[:-1]} to {high[:-1]}", word]

@@ -10,6 +10,7 @@ from bot.views.document import Code, Fold, Paragraph, Table
 from bot.views.markdown import LEFT_OUT, render
 from tests.reports import comparison, tuning
 from workers.kernels.findings import speed_findings
+from workers.kernels.verdicts import Thresholds
 from workers.report import Finding, Report
 
 OUR_TAGS = {"p", "strong", "code", "table", "thead", "tbody", "tr", "th", "td", "details", "summary"}
@@ -50,7 +51,7 @@ def test_a_huge_report_is_cut_by_bytes_with_the_verdict_first():
 
 def test_a_timed_report(snapshot):
     timed = comparison({1: 1.5, 2: 1.1, 4: 1.0, 128: 0.8})
-    findings = list(speed_findings([timed], "If the table is for another model, name it.", lambda _: []))
+    findings = list(speed_findings([timed], "If the table is for another model, name it.", lambda _: [], Thresholds()))
     report = Report(base="e4f5a6b", head="a1b2c3d", findings=findings, comparisons=[timed])
     assert render([view.heading(report, "main"), *view.findings(report), *view.evidence(report, "review")]) == snapshot
 
@@ -68,6 +69,6 @@ def test_a_patch_cannot_break_out_of_its_block():
 
 def test_only_a_far_slower_row_with_no_doubt_left_is_an_error():
     def severity(ratio, doubt):
-        return next(speed_findings([comparison({1: ratio})], doubt, lambda _: [])).severity
+        return next(speed_findings([comparison({1: ratio})], doubt, lambda _: [], Thresholds())).severity
 
     assert [severity(1.2, None), severity(1.2, "A doubt."), severity(1.04, None)] == ["error", "warning", "warning"]

@@ -74,7 +74,7 @@ def test_the_heads_kernel_never_runs(review):
     sabotage = replaced("0.35.0", FUSED_MOE, "    fused_moe_kernel[grid](", "    raise SystemExit\n    print(")
     report = review("0.35.0", {BF16: table(rows=[1], num_stages=2)} | sabotage, {BF16: table(rows=[1])})
     assert report.comparisons[0].base_uses == "the old table"
-    assert "The change to `fused_moe.py` did not run on the GPU." in report.checked[0].summary
+    assert "The change to `fused_moe.py` did not run with this table." in report.checked[0].summary
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ class Assignment(Frozen):
     job: Job
     sandbox: Sandbox
     card: Card | None
+    more_cards: tuple[Card, ...] = ()
     nvcc: Nvcc | None
     patience_s: float
 
@@ -38,7 +39,7 @@ def attempt(assignment: Assignment) -> Report:
         return run_task(
             task,
             mirror.fetch(assignment.job.commits),
-            Workbench(assignment.sandbox, assignment.card, nvcc=assignment.nvcc),
+            Workbench(assignment.sandbox, assignment.card, nvcc=assignment.nvcc, more_cards=assignment.more_cards),
         )
     except CannotCheck as reason:
         return Report.skipping(task.check, str(reason))

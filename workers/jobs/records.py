@@ -11,8 +11,10 @@ CPU_QUEUE = "cpu"
 State = Literal["waiting", "running", "done", "cancelled", "crashed", "expired"]
 
 
-def queue_for(device: str | None, cuda: str | None = None) -> str:
-    return f"nvcc.{cuda}" if cuda else f"gpu.{device}" if device else CPU_QUEUE
+def queue_for(device: str | None, cuda: str | None = None, gpu_count: int = 1) -> str:
+    if cuda or not device:
+        return f"nvcc.{cuda}" if cuda else CPU_QUEUE
+    return f"gpu.{device}" if gpu_count == 1 else f"gpus.{gpu_count}.{device}"
 
 
 class Job(Frozen):
@@ -27,7 +29,7 @@ class Job(Frozen):
 
     @property
     def queue(self) -> str:
-        return queue_for(self.task.gpu, self.task.cuda)
+        return queue_for(self.task.gpu, self.task.cuda, self.task.gpu_count)
 
 
 class Record(Frozen):

@@ -1,4 +1,4 @@
-"""A Celery worker that runs one job at a time, on one GPU, with one toolkit, or on the CPU."""
+"""A Celery worker that runs one job at a time, on its GPUs, with one toolkit, or on the CPU."""
 
 import logging
 import os
@@ -41,10 +41,12 @@ class Runner:
     lease_s: float = LEASE_S
     nvcc: Nvcc | None = None
     """With this it builds, and uses its card only to load what it built."""
+    more_cards: tuple[Card, ...] = ()
 
     @property
     def queue(self) -> str:
-        return queue_for(self.card.device.key if self.card else None, str(self.nvcc.toolkit) if self.nvcc else None)
+        device, cuda = self.card.device.key if self.card else None, str(self.nvcc.toolkit) if self.nvcc else None
+        return queue_for(device, cuda, 1 + len(self.more_cards))
 
     def serve(self) -> None:
         name = f"{os.getpid()}@{socket.gethostname()}"
@@ -67,7 +69,12 @@ class Runner:
     def _attempt(self, jobs: JobStore, lease: Lease) -> Report | None:
         """None if the job was cancelled, the lease was lost, or the attempt was killed."""
         given = Assignment(
-            job=lease.job, sandbox=self.sandbox, card=self.card, nvcc=self.nvcc, patience_s=lease.seconds * PATIENCE
+            job=lease.job,
+            sandbox=self.sandbox,
+            card=self.card,
+            more_cards=self.more_cards,
+            nvcc=self.nvcc,
+            patience_s=lease.seconds * PATIENCE,
         )
         with (
             tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch,  # a killed attempt cannot tidy up

@@ -7,9 +7,9 @@ from typing import Literal
 
 from config_tables.families.base import Workload
 from config_tables.table import Config, distinct
-from workers.kernels.rig import Layer
-from workers.kernels.verdicts import estimate
-from workers.report import Estimate, TimedRow
+from workers.kernels.rig import Accuracy, Layer
+from workers.kernels.verdicts import until_sure
+from workers.report import SMALLEST_CHANGE, Estimate, TimedRow
 from workers.source.probing import ProbeError
 from workers.wording import code
 
@@ -53,7 +53,7 @@ def sizes_around(workload: Workload, rows: Iterable[int]) -> list[int]:
     return sorted({*between, min(2 * anchors[-1], workload.largest_batch)} - {*anchors})
 
 
-def compare(layer: Layer, pairs: Sequence[Pair], progress: Callable[[str, float], None]) -> Outcome:
+def compare(layer: Layer, pairs: Sequence[Pair], smallest: float, progress: Callable[[str, float], None]) -> Outcome:
     """A time counts only after both sides' output has matched the reference."""
     complaints = layer.compile([(pair.batch, config) for pair in pairs for config in (pair.base, pair.head)])
     outcome = Outcome()
@@ -66,7 +66,7 @@ def compare(layer: Layer, pairs: Sequence[Pair], progress: Callable[[str, float]
         if head_failure:
             outcome.head_failures[pair.batch] = head_failure
         if not (base_failure or head_failure):
-            outcome.rows.append(time_pair(layer, pair, len(pairs)))
+            outcome.rows.append(time_pair(layer, pair, len(pairs), smallest))
     return outcome
 
 
@@ -79,28 +79,28 @@ def try_out(layer: Layer, batch: int, config: Config, compiler_complaint: str | 
         if "OutOfMemory" in str(error):  # the card's state, and no fault of the config
             raise
         return Failure("launch", code(error))
+    return inaccuracy(accuracy)
+
+
+def inaccuracy(accuracy: Accuracy) -> Failure | None:
     if accuracy.is_right:
         return None
     distance = f"is {accuracy.error:.0%} off" if accuracy.error < 1e6 else "holds NaN or unwritten values, unlike"
     return Failure("wrong-result", f"the output {distance} the float32 reference")
 
 
-def time_pair(layer: Layer, pair: Pair, rows: int) -> TimedRow:
-    head, [(base, judged)] = race(layer, pair.batch, pair.head, [pair.base], rows)
+def time_pair(layer: Layer, pair: Pair, rows: int, smallest: float = SMALLEST_CHANGE) -> TimedRow:
+    head, [(base, judged)] = race(layer, pair.batch, pair.head, [pair.base], rows, smallest)
     return TimedRow(
         batch=pair.batch, base_config=pair.base, head_config=pair.head, base_us=base, head_us=head, estimate=judged
     )
 
 
 def race(
-    layer: Layer, batch: int, config: Config, rivals: Sequence[Config], rows: int
+    layer: Layer, batch: int, config: Config, rivals: Sequence[Config], rows: int, smallest: float = SMALLEST_CHANGE
 ) -> tuple[list[float], list[tuple[list[float], Estimate | None]]]:
-    """A config's samples, and each rival's with the config's time over it. Goes on while any verdict is unsure."""
+    """A config's samples, and each rival's with the config's time over it."""
     entrants = distinct([config, *rivals])
-    samples: list[list[float]] = [[] for _ in entrants]
-    while True:
-        for side, more in zip(samples, layer.time(batch, entrants, ROUNDS), strict=True):
-            side += more
-        judged = [None, *(estimate(side, samples[0], rows) for side in samples[1:])]
-        if len(samples[0]) >= MOST_ROUNDS or not any(each and each.verdict == "unsure" for each in judged):
-            return samples[0], [(samples[place], judged[place]) for place in map(entrants.index, rivals)]
+    samples, estimates = until_sure(lambda: layer.time(batch, entrants, ROUNDS), rows, smallest, MOST_ROUNDS)
+    judged = [None, *estimates]
+    return samples[0], [(samples[place], judged[place]) for place in map(entrants.index, rivals)]

@@ -5,20 +5,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from workers.kernels.comparing import Failure
-from workers.report import Comparison, Finding, Location, Severity, TimedRow, Verdict
-from workers.wording import listed
-
-FAILING_RATIO = 1.05
+from workers.kernels.verdicts import Thresholds, rounds_to_settle
+from workers.report import Comparison, Estimate, Finding, Location, Severity, Verdict
+from workers.wording import listed, spans
 
 Locate = Callable[[Sequence[int]], list[Location]]
 """The lines of the rows that serve these batch sizes."""
 
 
-def is_far_slower(row: TimedRow) -> bool:
-    return row.estimate is not None and row.estimate.low > FAILING_RATIO
-
-
-def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate: Locate) -> Iterator[Finding]:
+def speed_findings(
+    comparisons: Sequence[Comparison], doubt: str | None, locate: Locate, thresholds: Thresholds
+) -> Iterator[Finding]:
     """For one table. `doubt` says why a far slower row does not fail the check; None if it does."""
     first = comparisons[0]
     # Which rows are slower can vary from run to run. The finding is the same for as long as the table is.
@@ -39,7 +36,7 @@ def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate:
     slower, faster, unsure = (_batches(comparisons, verdict) for verdict in ("slower", "faster", "unsure"))
     faster = [batch for batch in faster if batch not in slower]  # with one kind of scales, and not with another
     if slower:
-        far = any(is_far_slower(row) for comparison in comparisons for row in comparison.rows)
+        far = any(thresholds.is_far_slower(row.estimate) for comparison in comparisons for row in comparison.rows)
         severity: Severity = "error" if far and doubt is None else "warning"
         remedy = f"Retune those rows, or give them the configs of {first.base_uses}."
         detail = f"{_extreme(comparisons, 'slower')} {remedy} {doubt if far and doubt else ''}"
@@ -48,10 +45,22 @@ def speed_findings(comparisons: Sequence[Comparison], doubt: str | None, locate:
         detail = _extreme(comparisons, "faster")
         yield finding("faster", "note", f"{first.title} is faster at batch {_spans(faster, first)}", detail)
     if unsure:
-        detail = "The times varied too much to say. Run it again on a GPU that nothing else is using."
+        rows = [row for comparison in comparisons for row in comparison.rows if row.verdict == "unsure"]
+        judged = [(row.estimate, len(row.base_us)) for row in rows if row.estimate]
+        detail = what_would_settle(judged, len(first.rows), first.smallest_change)
         yield finding("unsure", "note", f"{first.title} has no verdict at batch {_spans(unsure, first)}", detail)
     if not (slower or faster or unsure):
         yield finding("same-speed", "note", f"{first.title} is as fast as before", f"Timed for {_layer(first)}.")
+
+
+def what_would_settle(unsure: Sequence[tuple[Estimate, int]], rows: int, smallest: float) -> str:
+    """For estimates, each with the number of rounds behind it."""
+    low, high = min(judged.low for judged, _ in unsure), max(judged.high for judged, _ in unsure)
+    rounds = max(rounds_to_settle(judged, taken, rows, smallest) for judged, taken in unsure)
+    return (
+        f"The change there is between {low - 1:+.1%} and {high - 1:+.1%}. At this noise, settling it would take about "
+        f"{rounds} rounds; a second run, or a GPU with locked clocks, may be quieter."
+    )
 
 
 def failure_findings(
@@ -98,12 +107,4 @@ def _layer(comparison: Comparison) -> str:
 
 
 def _spans(batches: Sequence[int], comparison: Comparison) -> str:
-    """`1–4 and 96`, where every size that was timed from 1 to 4 is among the batches."""
-    timed = sorted({*batches, *(row.batch for row in comparison.rows)})
-    spans: list[list[int]] = []
-    for batch in batches:
-        if spans and timed.index(batch) == timed.index(spans[-1][-1]) + 1:
-            spans[-1].append(batch)
-        else:
-            spans.append([batch])
-    return listed((f"{span[0]}–{span[-1]}" if span[1:] else span[0] for span in spans), most=8)
+    return spans(batches, (row.batch for row in comparison.rows))

@@ -8,7 +8,7 @@ from config_tables.families.helion import HelionName
 from config_tables.gpus import device_for
 from config_tables.rows import nearest_row
 from workers.kernels.comparing import Failure, Pair, batch_sizes, compare, time_pair
-from workers.kernels.findings import failure_findings, is_far_slower, speed_findings
+from workers.kernels.findings import failure_findings, speed_findings
 from workers.kernels.rig import Layer
 from workers.kernels.sides import Sides, sides_of, title_of
 from workers.report import CannotCheck, Checked, Comparison, Location, NotChecked, Report, TimedRow
@@ -64,6 +64,7 @@ class _TableTimer:
         self._before, self._after = (
             sound_tables(tree, [path]).get(path) for tree in (sides.change.base, sides.change.head)
         )
+        self._smallest = sides.task.thresholds.smallest_change
         self._report, self._failures = Report(), dict[int, Failure]()
         self._doubts: list[str | None] = []
         """For each layer with a far slower row, why that need not be what users get."""
@@ -77,7 +78,7 @@ class _TableTimer:
         report.findings += failure_findings(self._path, self._title, self._failures, self._caveat, self._locate)
         if report.comparisons:
             doubt = None if None in self._doubts else next(iter(self._doubts), None)
-            report.findings += speed_findings(report.comparisons, doubt, self._locate)
+            report.findings += speed_findings(report.comparisons, doubt, self._locate, self._sides.task.thresholds)
         summary = f"Ran {self._title} at {counted(len(batches), 'batch size')} on the base's own Triton kernel."
         report.checked.append(Checked(check="benchmark", summary=f"{summary} {self._caveat}".strip()))
         return report
@@ -91,7 +92,7 @@ class _TableTimer:
             self._skip(f"{label} has no times at batch {listed(compiled)}: vLLM calls a CUDA kernel there.")
         pairs = [pair for pair in pairs if pair.batch not in compiled]
 
-        outcome = compare(layer, pairs, lambda step, done: self._progress(f"{label}: {step}", done))
+        outcome = compare(layer, pairs, self._smallest, lambda step, done: self._progress(f"{label}: {step}", done))
         if outcome.base_failures:
             cause = next(iter(outcome.base_failures.values())).cause
             if len(outcome.base_failures) == len(pairs) == len(outcome.head_failures):
@@ -101,8 +102,9 @@ class _TableTimer:
             batch: why for batch, why in outcome.head_failures.items() if batch not in outcome.base_failures
         }
         if outcome.rows:
-            self._report.comparisons.append(Comparison(**dict(self._sides.setup(self._path, layer)), rows=outcome.rows))
-        if any(map(is_far_slower, outcome.rows)) and None not in self._doubts:
+            setup = dict(self._sides.setup(self._path, layer))
+            self._report.comparisons.append(Comparison(**setup, rows=outcome.rows, smallest_change=self._smallest))
+        if any(map(self._is_far_slower, outcome.rows)) and None not in self._doubts:
             self._doubts.append(self._doubt(layer, outcome.rows))
 
     def _doubt(self, layer: Layer, rows: Sequence[TimedRow]) -> str | None:
@@ -115,9 +117,12 @@ class _TableTimer:
             return self._caveat
         self._progress("Measuring the slower rows again in a fresh process")
         layer.rig.restart()
-        suspects = (Pair(row.batch, row.base_config, row.head_config) for row in rows if is_far_slower(row))
-        again = any(is_far_slower(time_pair(layer, pair, len(rows))) for pair in suspects)
+        suspects = (Pair(row.batch, row.base_config, row.head_config) for row in rows if self._is_far_slower(row))
+        again = any(self._is_far_slower(time_pair(layer, pair, len(rows), self._smallest)) for pair in suspects)
         return None if again else "It did not happen again in a fresh process."
+
+    def _is_far_slower(self, row: TimedRow) -> bool:
+        return self._sides.task.thresholds.is_far_slower(row.estimate)
 
     def _skip(self, reason: str) -> None:
         self._report.not_checked.append(NotChecked(check="benchmark", reason=reason))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -56,6 +57,10 @@ class Rig:
         """The next request goes to a fresh process."""
         self._probe.stop()
 
+    def take_turn(self) -> float:
+        """One sample of what was staged last."""
+        return self.ask("take_turn", PositiveFloat, RUN_S)
+
     def ask(self, op: str, reply_type: type[T], timeout_s: float, **arguments: object) -> T:
         start_up_s = 0 if self._probe.is_running else LOAD_S
         try:
@@ -104,6 +109,10 @@ class Layer:
         asked = {"batch": batch, "config": config, "hopeless_us": min(hopeless_us, RUN_S * 1e6)}
         return self._ask("glance", PositiveFloat, GLANCE_S, **asked)
 
+    def stage(self, batch: int, config: Config) -> str | None:
+        """Makes ready for `Rig.take_turn`, and gives a digest of the compiled kernels and their arguments."""
+        return self._ask("stage", str, RUN_S, batch=batch, config=config) or None
+
     def time(self, batch: int, configs: Sequence[Config], rounds: int) -> list[list[float]]:
         samples = self._ask("time", list[list[Microseconds]], RUN_S, batch=batch, configs=configs, rounds=rounds)
         if [len(side) for side in samples] != [rounds] * len(configs):
@@ -112,13 +121,15 @@ class Layer:
 
 
 @contextmanager
-def rig_for(root: Path, card: Card, sandbox: Sandbox) -> Iterator[Rig]:
-    """On a real card `root` must hold trusted code, since it writes compiled kernels that later jobs load."""
-    packages, kernel_cache = package_folders(), [] if card.is_interpreter else [cache_folder("triton")]
+def rig_for(root: Path, card: Card, sandbox: Sandbox, *, shares_cache: bool = True) -> Iterator[Rig]:
+    """Only a branch's code may share the cache of compiled kernels, which later jobs load."""
+    packages, own_cache = package_folders(), tempfile.TemporaryDirectory(prefix="kernelwatch-")
+    kernel_cache = [] if card.is_interpreter else [cache_folder("triton") if shares_cache else Path(own_cache.name)]
     environment = {
         "PYTHONPATH": os.pathsep.join(map(str, packages)),
         "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
         **({"TRITON_INTERPRET": "1"} if card.is_interpreter else {"TRITON_CACHE_DIR": str(*kernel_cache)}),
+        "TRITON_DISABLE_LINE_INFO": "1",  # so that a kernel which only moved compiles to the same text
         "CUDA_VISIBLE_DEVICES": card.uuid,
         "OMP_NUM_THREADS": "1",  # the cores are for the compilers
     }
@@ -129,6 +140,7 @@ def rig_for(root: Path, card: Card, sandbox: Sandbox) -> Iterator[Rig]:
             yield Rig(probe, card)
     finally:
         probe.stop()
+        own_cache.cleanup()
 
 
 def package_folders() -> list[Path]:

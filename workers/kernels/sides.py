@@ -1,6 +1,6 @@
 """Both sides of a change at one GPU: what each would launch, and the kernel that launches it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -37,14 +37,7 @@ class Sides:
         return self.rig.layer(workload, most_tokens)
 
     def configs(self, loader: Loader, workload: Workload, batches: Sequence[int]) -> dict[int, Config]:
-        """What one side would launch, once it is known to be fit for a GPU."""
-        configs: list[Any] = loader.resolve(self.device, workload, batches)
-        if len(configs) != len(batches):
-            raise CannotCheck("Its loader did not name one config for each batch size.")
-        required = workload.name(self.device.key).required_keys
-        if fault := next((fault for config in configs for fault in row_faults(config, required)), None):
-            raise CannotCheck(f"Only known keys with plain values reach a GPU, and here {fault.cause}.")
-        return dict(zip(batches, configs, strict=True))
+        return configs_of(loader.resolve, self.device, workload, batches)
 
     def pairs(self, workload: Workload, batches: Sequence[int]) -> list[Pair]:
         base, head = (self.configs(loader, workload, batches) for loader in (self.base, self.head))
@@ -67,7 +60,23 @@ class Sides:
 
     def caveat(self, name: TableName) -> str:
         changed = self.change.paths(name.is_code)
-        return f"The change to {file_names(changed)} did not run on the GPU." if changed else ""
+        return f"The change to {file_names(changed)} did not run with this table." if changed else ""
+
+
+def configs_of(
+    choose: Callable[[Device, Workload, Sequence[int]], list[Any]],
+    device: Device,
+    workload: Workload,
+    batches: Sequence[int],
+) -> dict[int, Config]:
+    """What a loader would launch, once it is known to be fit for a GPU."""
+    configs = choose(device, workload, batches)
+    if len(configs) != len(batches):
+        raise CannotCheck("Its loader did not name one config for each batch size.")
+    required = workload.name(device.key).required_keys
+    if fault := next((fault for config in configs for fault in row_faults(config, required)), None):
+        raise CannotCheck(f"Only known keys with plain values reach a GPU, and here {fault.cause}.")
+    return dict(zip(batches, configs, strict=True))
 
 
 def title_of(name: TableName) -> str:

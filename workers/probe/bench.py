@@ -1,10 +1,11 @@
 """Compiles, checks and times any layer under any config. Each request names its layer, so none needs an earlier one."""
 
+import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypedDict
 from unittest import mock
@@ -23,6 +24,7 @@ from workers.probe.machine import Machine
 from workers.probe.mamba.layer import MambaLayer
 from workers.probe.moe.layer import MoeLayer
 from workers.probe.protocol import describe
+from workers.probe.timing import Turn
 
 LAYERS: dict[str, Callable[[Commit, Machine, Any, int], Layer]] = {
     "moe": MoeLayer,
@@ -44,6 +46,7 @@ class Bench:
         self._machine, self._compilers = Machine(), compilers
         self._layers: list[tuple[LayerSpec, Layer]] = []
         self._started: dict[str, list[Future[str | None]]] = {}
+        self._turn: Turn | None = None
 
     def load(self, layer: LayerSpec) -> dict[str, object]:
         self._layer(layer)
@@ -84,6 +87,20 @@ class Bench:
         """For each config, the microseconds that its Triton launches take in each round."""
         (variants, *_), sides = zip(*(self._rotation(layer, batch, config) for config in configs), strict=True)
         return [[round(us / variants, 3) for us in side] for side in self._machine.time(sides, rounds)]
+
+    def stage(self, layer: LayerSpec, batch: int, config: Config) -> str:
+        """Readies `take_turn`. The digest is empty where nothing is compiled, or a launch cannot be described."""
+        self._turn = None
+        variants, launches = self._rotation(layer, batch, config)
+        self._turn = Turn(launches, variants, on_gpu=not self._machine.interpreted)
+        with suppress(Exception):
+            work = [launch.work() for launch in launches[: len(launches) // variants]]
+            return hashlib.sha256(repr(work).encode()).hexdigest()
+        return ""
+
+    def take_turn(self) -> float:
+        assert self._turn
+        return self._turn.take()
 
     def _layer(self, spec: LayerSpec) -> Layer:
         if not any(known == spec for known, _ in self._layers):

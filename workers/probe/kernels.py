@@ -15,5 +15,5 @@ if __name__ == "__main__":
     from workers.probe.bench import Bench
 
     bench = Bench(root, device, compilers)
-    offered = (bench.load, bench.uses_triton, bench.start, bench.first_compiled, bench.check, bench.glance, bench.time)
-    serve({operation.__name__: operation for operation in offered})
+    offered = ("load", "uses_triton", "start", "first_compiled", "check", "glance", "time", "stage", "take_turn")
+    serve({name: getattr(bench, name) for name in offered})

@@ -18,6 +18,21 @@ class Launch:
     def __call__(self, *, only_compile: bool = False) -> Any:
         return self.kernel.run(*self.arguments, grid=self.grid, warmup=only_compile, **self.keywords)
 
+    def work(self) -> object:
+        """All that decides how long it runs: the compiled code, the grid, and the arguments less their numbers."""
+        compiled, named = self(only_compile=True), dict(zip(self.kernel.arg_names, self.arguments, strict=False))
+        grid = self.grid(named | self.keywords) if callable(self.grid) else self.grid
+        arguments = [_outline(value) for value in (*self.arguments, *self.keywords.values())]
+        return compiled.asm["ptx"], compiled.metadata.shared, grid, arguments
+
+
+def _outline(value: Any) -> object:
+    if not hasattr(value, "data_ptr"):
+        return value
+    # Tokens reach their experts through tensors of indices, whose order matters to the cache.
+    indices = value.tolist() if str(value.dtype) in ("torch.int32", "torch.int64") else None
+    return value.dtype, value.shape, value.stride(), indices
+
 
 @contextmanager
 def recording(*, execute: bool) -> Iterator[list[Launch]]:

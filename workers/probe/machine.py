@@ -4,8 +4,7 @@ import itertools
 import math
 import os
 import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,8 +13,8 @@ from torch import Tensor
 from workers.probe.compiled_ops import FP8
 from workers.probe.launches import Launch
 from workers.probe.layer import MOST_VARIANTS
+from workers.probe.timing import SAMPLE_US, captured, clocked, elapsed
 
-SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
 GLANCE_US = 1000
 
 
@@ -51,9 +50,9 @@ class Machine:
         """A quick time, good for ranking. One replay is enough to drop a loser."""
         if self.interpreted:
             return _on_cpu([launches], [0])[0]
-        replay = _captured(launches)
-        trial = _elapsed([replay] * 2, repeats=1)[1]  # the first replay uploads the graph
-        return trial if trial > hopeless_us else min(_elapsed([replay] * 3, math.ceil(GLANCE_US / trial)))
+        replay = captured(launches)
+        trial = elapsed([replay] * 2, repeats=1)[1]  # the first replay uploads the graph
+        return trial if trial > hopeless_us else min(elapsed([replay] * 3, math.ceil(GLANCE_US / trial)))
 
     def time(self, sides: Sequence[Sequence[Launch]], rounds: int) -> list[list[float]]:
         """Microseconds for each side's launches in each round. Sides take turns, so drift reaches all alike."""
@@ -66,44 +65,12 @@ class Machine:
 
 
 def _on_cpu(sides: Sequence[Sequence[Launch]], turns: list[int]) -> list[float]:
-    samples = []
-    for side in turns:
-        start = time.perf_counter()
-        for launch in sides[side]:
-            launch()
-        samples.append((time.perf_counter() - start) * 1e6)
-    return samples
+    return [clocked(sides[side]) for side in turns]
 
 
 def _on_gpu(sides: Sequence[Sequence[Launch]], turns: list[int]) -> list[float]:
-    replays = [_captured(launches) for launches in sides]
-    trials = _elapsed(replays * 2, repeats=1)[len(replays) :]  # the first replay uploads the graph
+    replays = [captured(launches) for launches in sides]
+    trials = elapsed(replays * 2, repeats=1)[len(replays) :]  # the first replay uploads the graph
     repeats = math.ceil(SAMPLE_US / max(trials))
     warm_up = replays[-1]
-    return _elapsed([warm_up, *(replays[side] for side in turns)], repeats)[1:]
-
-
-def _captured(launches: Sequence[Launch]) -> Callable[[], None]:
-    """A CUDA graph, as vLLM serves with: launching from Python takes longer than a small kernel runs."""
-    graph = torch.cuda.CUDAGraph()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        graph.capture_begin()
-        try:
-            for launch in launches:
-                launch()
-        finally:
-            graph.capture_end()
-    return graph.replay
-
-
-def _elapsed(replays: Sequence[Callable[[], None]], repeats: int) -> list[float]:
-    """Queues everything before it waits, so that the GPU never idles inside a sample."""
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(len(replays) + 1)]
-    marks[0].record()
-    for replay, mark in zip(replays, marks[1:], strict=True):
-        for _ in range(repeats):
-            replay()
-        mark.record()
-    torch.cuda.synchronize()
-    return [start.elapsed_time(end) * 1000 / repeats for start, end in itertools.pairwise(marks)]
+    return elapsed([warm_up, *(replays[side] for side in turns)], repeats)[1:]

@@ -1,7 +1,7 @@
 """This machine's GPUs, and what the sandbox must open for one of them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Self
@@ -9,6 +9,7 @@ from typing import Self
 import pynvml
 from filelock import FileLock
 
+from config_tables.benches import GPU_COUNTS
 from config_tables.catalogue import Frozen
 from config_tables.gpus import Device, device_for, device_key
 from workers.cache import cache_folder
@@ -37,7 +38,8 @@ class Card(Frozen):
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keeps this user's other runners and terminals off the card, since they would spoil its times."""
-        with nullcontext() if self.is_interpreter else FileLock(cache_folder("locks") / f"{self.uuid}.lock"):
+        lock = cache_folder("locks") / f"{self.uuid}.lock"
+        with nullcontext() if self.is_interpreter else FileLock(lock, is_singleton=True):  # which a holder may re-enter
             yield
 
 
@@ -55,6 +57,13 @@ def local_cards() -> list[Card]:
         return cards
     names = visible.replace(",", " ").split()
     return [card for index, card in enumerate(cards) if str(index) in names or card.uuid.startswith(tuple(names))]
+
+
+def groups_of(cards: Sequence[Card]) -> Iterator[list[Card]]:
+    """For models that are split: the last 2, 4 and 8 of each kind, which leaves the first free for longest."""
+    for device in dict.fromkeys(card.device for card in cards):
+        alike = [card for card in cards if card.device == device]
+        yield from (alike[-count:] for count in GPU_COUNTS if 1 < count <= len(alike))
 
 
 def _card(index: int) -> Card:

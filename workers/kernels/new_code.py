@@ -1,0 +1,145 @@
+"""Times the base's Triton kernels and default heuristics against those of a trusted head. It takes no vLLM build."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from config_tables.families import FAMILIES
+from config_tables.families.base import Workload
+from config_tables.families.popular import popular_workloads
+from config_tables.gpus import Device, short_name
+from config_tables.table import Config
+from workers.kernels.comparing import Failure, try_out
+from workers.kernels.duel import Duel, Heat, Results, Staged
+from workers.kernels.outcomes import Judging, failures, more_rounds, speed_findings
+from workers.kernels.rig import Layer, Rig, rig_for
+from workers.kernels.sides import configs_of
+from workers.report import Benchmark, CannotCheck, Conditions, Report
+from workers.source.pins import pinned_triton
+from workers.source.probing import ProbeError, python_digest
+from workers.source.tree import Change
+from workers.tables.loader import Loader, loader_of
+from workers.task import Task, Workbench
+from workers.wording import code, counted
+
+BATCH_SIZES = (1, 16, 64, 256, 1024, 4096)
+CERTAIN = ("CompilationError", "OutOfResources", "CUDA error", "PTXASError")
+"""Any other exception may come from what stands in for vLLM's compiled ops."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    workload: Workload
+    is_default: bool
+    """As it runs on a card that has no table for it."""
+
+
+Configs = dict[Subject, dict[int, Config]]
+
+
+class _Side:
+    def __init__(self, rig: Rig, configs: Configs, others: Configs) -> None:
+        self._rig, self._configs, self._others = rig, configs, others
+        self._layer: Layer | None = None
+
+    def layer(self, subject: Subject) -> Layer:
+        if self._layer is None or self._layer.workload != subject.workload:
+            self._layer = self._rig.layer(subject.workload, max(self._configs[subject]))
+        return self._layer
+
+    def stage(self, subject: Subject, batch: int) -> Staged | Failure:
+        layer, config = self.layer(subject), self._configs[subject][batch]
+        layer.start_compiling(list(self._configs[subject].items()))
+        if failure := try_out(layer, batch, config, *layer.compile([(batch, config)])):
+            return failure
+        shown = [f"{key}={value}" for key, value in config.items() if self._others[subject][batch].get(key) != value]
+        return Staged(kernels=[" ".join(shown)] if shown else [], fingerprint=layer.stage(batch, config))
+
+    def take_turn(self) -> float:
+        return self._rig.take_turn()
+
+    def restart(self) -> None:
+        self._rig.restart()
+
+
+def review(change: Change, task: Task, bench: Workbench) -> Report:
+    if bench.card is None or bench.card.device.key != task.device:
+        raise CannotCheck(f"This machine has no {short_name(task.device or '')} to time kernels on.")
+    with ExitStack() as running:
+        base, head = (running.enter_context(loader_of(tree, bench.sandbox)) for tree in (change.base, change.head))
+        before, after, skipped = _plan(change, task, bench.card.device, base, head)
+        heats = [Heat(subject, _label(subject), batch) for subject, configs in after.items() for batch in configs]
+        if not heats:
+            return skipped
+        old = _Side(running.enter_context(rig_for(base.root, bench.card, bench.sandbox)), before, after)
+        own_rig = rig_for(head.root, bench.card, bench.sandbox, shares_cache=False)
+        new = _Side(running.enter_context(own_rig), after, before)
+        try:
+            conditions = old.layer(heats[0].subject).conditions
+            results = Duel(old, new, heats, task.thresholds.smallest_change).run(bench.progress)
+        except ProbeError as error:
+            raise CannotCheck(f"vLLM's kernel stopped with {code(error)}.") from error
+    return Report.merged([_report(change, task, results, conditions, len(heats)), skipped])
+
+
+def _plan(change: Change, task: Task, device: Device, base: Loader, head: Loader) -> tuple[Configs, Configs, Report]:
+    """What each side would launch, and why any layer is left out."""
+    before, after, skipped = Configs(), Configs(), []
+    families = [family for family in FAMILIES if change.paths(family.is_code)] or FAMILIES
+    for workload in popular_workloads(families, task.models):
+        if workload.needs_fp8 and not device.has_fp8:
+            continue
+        batches = [batch * workload.BATCH_STEP for batch in task.batch_sizes or BATCH_SIZES]
+        try:
+            served = [configs_of(loader.resolve, device, workload, batches) for loader in (base, head)]
+            defaults = [configs_of(loader.defaults, device, workload, batches) for loader in (base, head)]
+        except CannotCheck as reason:
+            skipped.append(Report.skipping("benchmark", f"{_title(workload, device.key)} was not timed. {reason}"))
+            continue
+        before[Subject(workload, False)], after[Subject(workload, False)] = served
+        if defaults[0] != defaults[1] and defaults != served:
+            before[Subject(workload, True)], after[Subject(workload, True)] = defaults
+    return before, after, Report.merged(skipped)
+
+
+def _report(change: Change, task: Task, results: Results[Subject], used: Conditions, rows: int) -> Report:
+    device, smallest, pinned = task.device or "", task.thresholds.smallest_change, pinned_triton(change.head)
+    other_triton = f"This ran on Triton {used.triton}, and the commit pins {pinned or 'none'}."
+    other_triton = "" if pinned == used.triton.partition("+")[0] else other_triton
+    unbuilt = (
+        "The change to compiled code was not built." if change.paths(lambda path: path.startswith("csrc/")) else ""
+    )
+
+    def doubt(failure: Failure) -> str:
+        if failure.rule == "launch" and not any(sign in failure.cause for sign in CERTAIN):
+            return "It ran without a vLLM build, which may be the cause."
+        return unbuilt or (other_triton if failure.rule == "launch" else "")
+
+    report = failures(results, lambda subject: _title(subject.workload, device), doubt)
+    report.benchmarks = list(_benchmarks(results, task, used))
+    judging = Judging(task.thresholds, python_digest(change.head), more_rounds(rows, smallest), other_triton or unbuilt)
+    report.findings += speed_findings(report.benchmarks, judging)
+    if not (report.findings or report.benchmarks):
+        return report
+    summary = f"Checked and timed each side's own Triton kernels on {short_name(device)}, in {counted(rows, 'row')}."
+    return Report.merged([report, Report.noting("benchmark", summary)])
+
+
+def _benchmarks(results: Results[Subject], task: Task, used: Conditions) -> Iterator[Benchmark]:
+    for workload in dict.fromkeys(heat.subject.workload for heat in results.rows):
+        yield Benchmark(
+            title=_title(workload, task.device or ""),
+            method=f"{used}. Times are {workload.TIMED}; they are not serving speed.",
+            words=task.words or "kernels",
+            smallest_change=task.thresholds.smallest_change,
+            rows=[row for heat, row in results.rows.items() if heat.subject.workload == workload],
+        )
+
+
+def _title(workload: Workload, device: str) -> str:
+    layer = f"{workload.user}, {workload.label}" if workload.user else workload.name(device)
+    return f"{layer} on {short_name(device)}"
+
+
+def _label(subject: Subject) -> str:
+    return "the default heuristic" if subject.is_default else "the kernel"

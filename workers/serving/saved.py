@@ -1,0 +1,74 @@
+"""Compares results that people saved from their own runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from workers.kernels.outcomes import Judging, speed_findings
+from workers.kernels.verdicts import Thresholds, estimate_unpaired, rounds_to_settle
+from workers.report import SMALLEST_CHANGE, Benchmark, CannotCheck, Measure, Report
+from workers.serving.accuracy import compare_scores
+from workers.serving.results import Run, Unit, read_results
+from workers.wording import code, counted
+
+FEWEST_USEFUL_RUNS = 4
+
+
+def compare_saved(base_folder: Path, head_folder: Path) -> Report:
+    base, head = read_results(base_folder), read_results(head_folder)
+    for folder, results in ((base_folder, base), (head_folder, head)):
+        if not (results.runs or results.marks):
+            nothing = f"{code(folder)} holds no result of `vllm bench --output-json` or `lm_eval --output_path`."
+            raise CannotCheck(" ".join(results.unread) or nothing)
+    unread = [Report.skipping("benchmark", reason) for reason in base.unread + head.unread]
+    sides = Report(base=str(base_folder), head=str(head_folder))
+    report = Report.merged(
+        [sides, _compare_runs(base.runs, head.runs), compare_scores(base.marks, head.marks), *unread]
+    )
+    if not (report.benchmarks or report.scores):
+        return report
+    summary = "Compared saved results. Where and how they were measured was not checked."
+    return Report.merged([report, Report.noting("benchmark", summary)])
+
+
+def _compare_runs(base: Sequence[Run], head: Sequence[Run]) -> Report:
+    alike = defaultdict[tuple[str, Unit, str], tuple[list[float], list[float]]](lambda: ([], []))
+    for side, runs in enumerate((base, head)):
+        for run in runs:
+            alike[run.label, run.unit, run.load][side].append(run.value)
+    both = {key: sides for key, sides in alike.items() if all(sides)}
+    reports = [
+        Report.skipping("benchmark", f"Only one side measured {label}{f' with {code(load)}' if load else ''}.")
+        for label, _, load in sorted(alike.keys() - both.keys())
+    ]
+    rows = []
+    for (label, unit, load), (old, new) in both.items():
+        old_times, new_times = ([1 / value if "/" in unit else value for value in side] for side in (old, new))
+        judged = estimate_unpaired(old_times, new_times, len(both))
+        name = f"{label} ({code(load)})" if sum(key[0] == label for key in both) > 1 else label
+        rows.append(Measure(label=name, unit=unit, base=old, head=new, estimate=judged))
+    if rows:
+        method = "Each file is one run. The runs are not paired, since their order is unknown."
+        benchmarks = [Benchmark(title="Saved runs", method=method, rows=rows)]
+        doubt = "Saved runs cannot be repeated here, so this fails nothing."
+        judging = Judging(Thresholds(), "", lambda unsure: " ".join(_remedy(row, len(rows)) for row in unsure), doubt)
+        reports.append(Report(benchmarks=benchmarks, findings=list(speed_findings(benchmarks, judging))))
+    return Report.merged(reports)
+
+
+def _remedy(row: Measure, rows: int) -> str:
+    runs, change = min(len(row.base), len(row.head)), f"The {row.label} changes by {row.change:+.1%}"
+    if row.estimate:
+        needed = rounds_to_settle(row.estimate, runs, rows, SMALLEST_CHANGE)
+        return f"{change}, within the noise of {counted(runs, 'run')} a side. About {needed} a side would settle it."
+    how_many = (
+        "one run a side"
+        if len(row.base) == len(row.head) == 1
+        else "one run on a side"
+        if runs == 1
+        else "runs that are all alike"
+    )
+    return (
+        f"{change}, but with {how_many} nothing shows how much runs vary. "
+        f"Save {FEWEST_USEFUL_RUNS} or more a side, taking turns, to settle it."
+    )
