@@ -47,6 +47,11 @@ class Standing:
         return replace(self, plan=self.plan.model_copy(update={"held_back": held_back}), records=records, tunes=())
 
     @property
+    def every_record(self) -> list[Record]:
+        """Those of tuning too."""
+        return [*self.records, *(each for state in self.tunes for each in (state.naming, *state.records) if each)]
+
+    @property
     def pending(self) -> list[Record]:
         """A job with no runner in sight holds nothing up. It stays queued in case one comes."""
         return [record for record in self.records if record.is_open and not self._lacks_runner(record)]

@@ -9,6 +9,7 @@ from bot.views.document import Block, Paragraph
 from bot.views.markdown import render
 from workers.jobs.records import Job
 from workers.report import Tuning
+from workers.task import Task
 from workers.wording import code, gpus
 
 MARKER = "<!-- kernelwatch -->"
@@ -17,6 +18,10 @@ DOING |= {"layers": "timing layers", "serving": "measuring the whole model", "bu
 
 
 def comment(standing: Standing, public_url: str) -> str:
+    return render(blocks(standing, public_url))
+
+
+def blocks(standing: Standing, public_url: str) -> list[Block]:
     heading = view.heading(standing.report, standing.plan.branch, finished=not standing.pending)
     tuned = tunings(standing)
     offers = [block for job, tuning in tuned for block in _offer(standing, job, tuning, public_url)]
@@ -26,9 +31,9 @@ def comment(standing: Standing, public_url: str) -> str:
             f"This changes the choice of kernel. To measure it, reply {code(standing.plan.offer)}.", icon="⏱️"
         )
         if not (standing.records or standing.plan.held_back or standing.tunes):
-            return render([line])
+            return [line]
         offers.append(line)
-    return render([heading, *findings(standing), *offers, *_pending(standing), *times, *evidence(standing)])
+    return [heading, *findings(standing), *offers, *_pending(standing), *times, *evidence(standing)]
 
 
 def findings(standing: Standing) -> Iterator[Block]:
@@ -52,6 +57,10 @@ def tunings(standing: Standing) -> list[tuple[Job, Tuning]]:
     return list({tuning.path: (job, tuning) for job, report in done for tuning in report.tunings}.values())
 
 
+def doing(task: Task) -> str:
+    return DOING.get(task.work, task.work) + (f" on {gpus(task.gpu, task.gpu_count)}" if task.gpu else "")
+
+
 def _offer(standing: Standing, job: Job, tuning: Tuning, public_url: str) -> Iterator[Block]:
     url = f"{public_url}/tuned/{job.id}"
     if job.commits.head == standing.plan.commits.head:
@@ -65,6 +74,4 @@ def _offer(standing: Standing, job: Job, tuning: Tuning, public_url: str) -> Ite
 def _pending(standing: Standing) -> Iterator[Block]:
     tuning = [record for state in standing.tunes for record in state.records if record.state == "running"]
     for record in [*standing.pending, *tuning]:
-        task = record.job.task
-        what = DOING.get(task.work, task.work) + (f" on {gpus(task.gpu, task.gpu_count)}" if task.gpu else "")
-        yield Paragraph(f"{'Running' if record.state == 'running' else 'Queued'}: {what}.", icon="⏳")
+        yield Paragraph(f"{'Running' if record.state == 'running' else 'Queued'}: {doing(record.job.task)}.", icon="⏳")
