@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from config_tables.checkpoints import SPELLINGS, precision_named
 from config_tables.cuda import gencode_flags
 from config_tables.families.base import Workload
-from config_tables.gpus import all_gpus, device_key, short_name
+from config_tables.gpus import Catalogue, built_in, device_key, letters, short_name
 from config_tables.models import Precision
 from workers.wording import code, listed
 
@@ -40,19 +40,16 @@ def arch_list(text: str) -> str:
     return re.sub(r"[\s;,]+", " ", text.lower().replace("+ptx", "+PTX")).strip()
 
 
-def devices_called(text: str, also_known: Collection[str] = ()) -> list[str]:
+def devices_called(text: str, also_known: Collection[str] = (), catalogue: Catalogue | None = None) -> list[str]:
     """The devices that a name may stand for: every H100 for `h100`, and one of them for `h100-pcie`."""
-    for gpu in all_gpus():
-        if _letters(gpu.name) == _letters(text):
+    gpus = (catalogue or built_in()).gpus
+    for gpu in gpus:
+        if letters(gpu.name) == letters(text):
             return list(map(device_key, gpu.devices))
-    known = [*(device_key(name) for gpu in all_gpus() for name in gpu.devices), *also_known]
-    return [key for key in dict.fromkeys(known) if _letters(key) == _letters(text)]
+    known = [*(device_key(name) for gpu in gpus for name in gpu.devices), *also_known]
+    return [key for key in dict.fromkeys(known) if letters(key) == letters(text)]
 
 
 def gpu_word(device: str) -> str:
     """How a command names exactly this device."""
     return re.sub(r"[ _]+", "-", short_name(device).lower()).removeprefix("nvidia-")
-
-
-def _letters(name: str) -> str:
-    return re.sub("nvidia|geforce|tesla|amd|instinct|rtx|[^a-z0-9]", "", name.lower())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from config_tables.gpus import Device
 from config_tables.table import Config
 
 # vLLM's own grid, with the group sizes 2, 4 and 8 added: they gained up to 1.7% on an H200, and nothing else did.
@@ -18,6 +19,7 @@ GEMM_AXES: Mapping[str, Sequence[int]] = {
 }
 TRITON_DEFAULTS: Config = {"num_warps": 4, "num_stages": 3}
 REGISTERS_PER_THREAD, WARP = 255, 32
+ANY_CARD = Device(name="any")
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,21 @@ class Space:
         """Less the fixed keys that a commit's own default config lacks: its kernel would refuse them."""
         return replace(self, fixed={key: value for key, value in self.fixed.items() if key in default})
 
-    def configs(self, shared_bytes: int) -> Iterator[Config]:
-        """Less those that arithmetic shows to be hopeless. Only compiling can show that the rest fit."""
+    def configs(self, shared_bytes: int, card: Device = ANY_CARD) -> Iterator[Config]:
+        """Less those that arithmetic shows to be hopeless. Only compiling can show that the rest fit.
+
+        `shared_bytes` is what the driver reports. The description of the card may lower that, and never raises it.
+        """
+        shared_bytes = min(shared_bytes, card.shared_bytes or shared_bytes)
         for values in itertools.product(*self.axes.values()):
             config = dict(zip(self.axes, values, strict=True))
-            if not any(self.value_bytes) or self._may_fit(config, shared_bytes):
+            fits = not any(self.value_bytes) or self._may_fit(config, shared_bytes, card)
+            if fits and card.has_threads_for(config.get("num_warps", 1)):
                 yield {**config, **self.fixed}
 
-    def _may_fit(self, config: dict[str, int], shared_bytes: int) -> bool:
+    def _may_fit(self, config: dict[str, int], shared_bytes: int, card: Device) -> bool:
         rows, columns, depth = (config[f"BLOCK_SIZE_{side}"] for side in "MNK")
         stage_bytes = (rows * self.value_bytes[0] + columns * self.value_bytes[1]) * depth
-        accumulators = rows * columns // (config["num_warps"] * WARP)
-        return accumulators <= REGISTERS_PER_THREAD and stage_bytes * (config["num_stages"] - 1) <= shared_bytes
+        accumulators = rows * columns // (config["num_warps"] * (card.warp_size or WARP))
+        registers = card.most_registers or REGISTERS_PER_THREAD
+        return accumulators <= registers and stage_bytes * (config["num_stages"] - 1) <= shared_bytes

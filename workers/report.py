@@ -10,7 +10,7 @@ from pydantic import BaseModel, computed_field
 from config_tables.cuda import Images, Target
 from config_tables.table import Config
 
-Check = Literal["tables", "archs", "benchmark", "build"]
+Check = Literal["tables", "archs", "benchmark", "build", "profiles"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 Topic = Check | Literal["tune"]
 """Tuning is offered, and so has no check that could fail."""
@@ -78,6 +78,15 @@ class CoverageChange(BaseModel):
     made_native: list[Target]
     lost: list[Target]
     ptx_only: list[Target]
+
+
+class ValueChange(BaseModel):
+    """One of a profile's merged values. None is not set."""
+
+    path: str
+    key: str
+    before: str | None
+    after: str | None
 
 
 class Estimate(BaseModel):
@@ -241,6 +250,7 @@ class Report(BaseModel):
     checked: list[Checked] = []
     not_checked: list[NotChecked] = []
     coverage: list[CoverageChange] = []
+    value_changes: list[ValueChange] = []
     comparisons: list[Comparison] = []
     benchmarks: list[Benchmark] = []
     scores: list[Score] = []
@@ -268,6 +278,7 @@ class Report(BaseModel):
             whole.checked += part.checked
             whole.not_checked += [entry for entry in part.not_checked if entry not in whole.not_checked]
             whole.coverage += part.coverage
+            whole.value_changes += part.value_changes
             whole.comparisons += part.comparisons
             whole.benchmarks += part.benchmarks
             whole.scores += part.scores

@@ -39,7 +39,9 @@ class Build(Frozen):
         return Build(archs=self.archs, cuda=self.cuda, arm=self.arm)
 
 
-Work = Literal["tables", "compile", "archs", "benchmark", "kernels", "layers", "serving", "build", "name", "tune"]
+Work = Literal[
+    "tables", "compile", "archs", "benchmark", "kernels", "layers", "serving", "build", "profiles", "name", "tune"
+]
 TOPICS: dict[Work, Topic] = {
     "tables": "tables",
     "compile": "tables",
@@ -49,6 +51,7 @@ TOPICS: dict[Work, Topic] = {
     "layers": "benchmark",
     "serving": "benchmark",
     "build": "build",
+    "profiles": "profiles",
     "name": "tune",
     "tune": "tune",
 }

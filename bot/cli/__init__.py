@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import action, archs, audit, bench, build, demo, review, service, tune, wheel
+from bot.cli import action, archs, audit, bench, build, demo, profile, review, service, tune, wheel
 from bot.cli.common import complain
 from bot.errors import SetupError
 from workers.report import CannotCheck
@@ -21,6 +21,7 @@ app = typer.Typer(
 for command in (review.review, audit.audit, archs.archs, tune.tune, build.build, wheel.wheel, demo.demo):
     app.command()(command)
 app.command(context_settings=bench.SETTINGS)(bench.bench)
+app.add_typer(profile.app, name="profile")
 app.command(hidden=True)(action.action)
 for part in (service.serve, service.web, service.scheduler, service.worker):
     app.command(rich_help_panel="The GitHub App")(part)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import common, reporting
+from bot.cli.profile import sound_profile
 from bot.errors import SetupError
 from workers.report import CannotCheck, Report
 from workers.review import run_task
@@ -26,6 +27,9 @@ def bench(
     base: Annotated[str, typer.Argument(help=common.TREE)],
     head: Annotated[str, typer.Argument(help="The head, named like the base.")],
     words: Annotated[list[str] | None, typer.Argument(help=WORDS)] = None,
+    profile: Annotated[
+        Path | None, typer.Option(help="A .muh file whose model, settings and variables to run with.", dir_okay=False)
+    ] = None,
     saved: Annotated[
         bool, typer.Option("--saved", help="BASE and HEAD are folders of results from vllm bench and lm_eval.")
     ] = False,
@@ -36,15 +40,16 @@ def bench(
     as_json: common.Json = False,
 ) -> None:
     """Check and time the head's own kernels, layers or whole model against the base's, on this machine."""
+    words = [*(words or []), *([f"profile={profile}"] if profile else [])]
     if saved and (words or python or repo):
         raise typer.BadParameter("--saved takes the two folders, and nothing more.")
     if python:
         os.environ["KERNELWATCH_VLLM_PYTHON"] = str(python)
     try:
-        report = _compare_saved(base, head) if saved else _measure(base, head, words or [], repo)
+        report = _compare_saved(base, head) if saved else _measure(base, head, words, repo)
     except CannotCheck as reason:
         report = reporting.nothing_checked(["benchmark"], reason, as_json=as_json)
-    repeating = reporting.command("bench", base, head, *words or [], saved=saved, python=python, repo=repo)
+    repeating = reporting.command("bench", base, head, *words, saved=saved, python=python, repo=repo)
     reporting.finish(report, repeating, as_json=as_json)
 
 
@@ -64,12 +69,17 @@ def _measure(base: str, head: str, typed: list[str], repo: Path | None) -> Repor
 
 
 def _task(typed: list[str]) -> tuple[Task, str]:
+    from bot.commands.bench_profile import with_profile
     from bot.commands.bench_syntax import words_in
     from bot.commands.bench_tasks import task_for
     from bot.commands.tune_syntax import Mistake
 
     try:
-        return task_for(words := words_in(typed), None), words.gpu
+        if "profile" in (words := words_in(typed)).options:
+            words, remark = with_profile(words, sound_profile(Path(words.options["profile"])), None)
+            if remark:
+                common.complain(remark)
+        return task_for(words, None), words.gpu
     except Mistake as mistake:
         raise SetupError(f"{mistake}{f' Did you mean `{mistake.right}`?' if mistake.right else ''}") from None
 

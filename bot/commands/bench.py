@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from bot.arguments import devices_called, gpu_word
+from bot.commands.bench_profile import profile_named, with_profile
 from bot.commands.bench_syntax import USAGE, Words, split, words_in
 from bot.commands.bench_tasks import Allowed, task_for
 from bot.commands.conversation import Conversation, Refusal
@@ -10,8 +11,10 @@ from bot.commands.tune_syntax import Mistake, nearest
 from bot.reviews import BenchRequest
 from bot.views.document import Block, Code, Paragraph
 from config_tables.benches import EVALS, MODELS, VARIABLES
-from config_tables.gpus import all_gpus, device_for, short_name
+from config_tables.gpus import Catalogue, built_in, short_name
+from config_tables.profiles.hardware import gpu_of
 from workers.jobs.records import queue_for
+from workers.profiles.repository import gpus_of
 from workers.task import Task
 from workers.wording import code, counted, gpus
 
@@ -21,7 +24,7 @@ WAITS = {"kernels": "a few minutes", "layers": "minutes", "serving": "half an ho
 
 def run(talk: Conversation, text: str) -> list[Block]:
     talk.require_leave_to_run()
-    task, review = _task(talk, text), talk.review
+    (task, remark), review = _task(talk, text), talk.review
     talk.require_trust("A benchmark")
     head = review.plan.commits.head
     earlier = [request for request in review.benches if request.head == head]
@@ -40,10 +43,11 @@ def run(talk: Conversation, text: str) -> list[Block]:
         outlook = f"Once it starts it takes {WAITS[task.work]}{installing}."
     else:
         outlook = f"No {cards} runner is online; the job waits a day for one."
-    return [Paragraph(f"{code(task.words)} at {code(head[:7])}. {outlook}", lead=f"Measuring on {cards}:")]
+    measuring = Paragraph(f"{code(task.words)} at {code(head[:7])}. {outlook}", lead=f"Measuring on {cards}:")
+    return [measuring, Paragraph(remark)] if remark else [measuring]
 
 
-def _task(talk: Conversation, text: str) -> Task:
+def _task(talk: Conversation, text: str) -> tuple[Task, str]:
     policy = talk.policy
     allowed = Allowed(
         models=[*MODELS, *sorted(policy.bench_models)],
@@ -51,9 +55,15 @@ def _task(talk: Conversation, text: str) -> Task:
         evals=[*EVALS, *sorted(policy.bench_evals)],
     )
     try:
-        words = words_in(split(text))
-        device = _device(words, talk.roster.devices())
-        return task_for(words, allowed).model_copy(update={"device": device, "asked_in": talk.comment_id})
+        words, remark = words_in(split(text)), ""
+        if "profile" in words.options:
+            profile = profile_named(talk, words.options["profile"])
+            words, remark = with_profile(words, profile, allowed)
+            words.gpu = words.gpu or (gpu.name if (gpu := gpu_of(profile)) else "")
+        is_built_in = not words.gpu or devices_called(words.gpu)
+        catalogue = built_in() if is_built_in else gpus_of(talk.api.profiles(talk.review.plan.commits.base))
+        device = _device(words, talk.roster.devices(), catalogue)
+        return task_for(words, allowed).model_copy(update={"device": device, "asked_in": talk.comment_id}), remark
     except Mistake as mistake:
         if mistake.right and mistake.wrong in text:
             meant = " ".join(f"/bench {text.replace(mistake.wrong, mistake.right, 1)}".split())
@@ -61,13 +71,13 @@ def _task(talk: Conversation, text: str) -> Task:
         raise Refusal(str(mistake), [Code(USAGE)]) from None
 
 
-def _device(words: Words, online: Collection[str]) -> str:
-    if not (candidates := devices_called(words.gpu, online) if words.gpu else list(online)) and words.gpu:
-        known = [*(gpu_word(gpu.name) for gpu in all_gpus() if gpu.devices), *map(gpu_word, online)]
+def _device(words: Words, online: Collection[str], catalogue: Catalogue) -> str:
+    if not (candidates := devices_called(words.gpu, online, catalogue) if words.gpu else list(online)) and words.gpu:
+        known = [*(gpu_word(gpu.name) for gpu in catalogue.gpus if gpu.devices), *map(gpu_word, online)]
         raise Mistake(f"{code(words.gpu, 40)} is no GPU that kernelwatch knows.", words.gpu, nearest(words.gpu, known))
     if not words.gpu and len(candidates) != 1:
         raise Refusal("Which GPU?", [Code("\n".join(f"/bench {gpu_word(each)} {words}" for each in online) or USAGE)])
     device = min(candidates, key=lambda device: device not in online)
-    if device_for(device).platform != "cuda":
+    if catalogue.device_for(device).platform != "cuda":
         raise Refusal(f"Only NVIDIA's GPUs can be measured, and {short_name(device)} is none.")
     return device

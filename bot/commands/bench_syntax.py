@@ -13,7 +13,8 @@ from workers.wording import code, listed
 
 USAGE = """/bench GPU kernels [model=NAME] [batch=N,N…]
 /bench GPU linear|moe model=NAME [dtype=fp8] [tp=N] [batch=N,N…] [VLLM_…=VALUE]
-/bench GPU model=ORG/NAME [tp=N] [eval=gsm8k] [repeats=N] [VLLM_…=VALUE]"""
+/bench GPU model=ORG/NAME [tp=N] [eval=gsm8k] [repeats=N] [VLLM_…=VALUE]
+/bench [GPU] profile=NAME [model=ORG/NAME]"""
 LAYER_OPTIONS = ("model", "dtype", "tp", "batch", "moe_backend", "linear_backend")
 OPTIONS = {
     "kernels": ("model", "batch"),
@@ -21,6 +22,7 @@ OPTIONS = {
     "moe": LAYER_OPTIONS,
     "model": (
         "model",
+        "profile",
         "tp",
         "eval",
         "limit",

@@ -13,9 +13,10 @@ from bot.views.document import Block, Code
 from config_tables.checkpoints import SPELLINGS
 from config_tables.families import name_as_typed, name_of
 from config_tables.families.base import CannotRun, TableName, Workload
-from config_tables.gpus import all_gpus, device_for, short_name
+from config_tables.gpus import Catalogue, built_in, short_name
 from config_tables.models import all_models, models_named_in
 from config_tables.wishes import Unclear, Wish, workloads_for
+from workers.profiles.repository import gpus_of
 from workers.task import Task
 from workers.wording import code, counted
 
@@ -63,7 +64,8 @@ def _not_yet_asked(talk: Conversation, tasks: list[Task]) -> list[Task]:
 def _tasks(talk: Conversation, typed: dict[str, str]) -> list[Task]:
     tables = list(filter(None, map(name_of, talk.api.paths() or ())))
     named = models_named_in(talk.api.read().text)
-    device = _device(typed, tables, talk.roster.devices())
+    gpus = _catalogue(talk, typed, tables)
+    device = _device(typed, tables, talk.roster.devices(), gpus)
     wish = Wish(
         checkpoint=_read(typed, "model", find_checkpoint, [model.name for model in all_models()]),
         tp=_read(typed, "tp", sizes) or (),
@@ -79,7 +81,7 @@ def _tasks(talk: Conversation, typed: dict[str, str]) -> list[Task]:
     except CannotRun as reason:
         raise Refusal(str(reason)) from None
     _refuse_too_many(workloads, device)
-    if (card := device_for(device)).sm and not card.has_fp8 and any(each.needs_fp8 for each in workloads):
+    if (card := gpus.device_for(device)).sm and not card.has_fp8 and any(each.needs_fp8 for each in workloads):
         raise Refusal(f"{short_name(device)} has no fp8 arithmetic. Add `dtype=bf16`, or name another GPU.")
     batches = _read(typed, "batch", lambda text: batch_sizes(sizes(text), workloads)) or ()
     models = (wish.checkpoint.model,) if wish.checkpoint else tuple(named)
@@ -88,7 +90,15 @@ def _tasks(talk: Conversation, typed: dict[str, str]) -> list[Task]:
     ]
 
 
-def _device(typed: dict[str, str], tables: Sequence[TableName], online: Collection[str]) -> str:
+def _catalogue(talk: Conversation, typed: dict[str, str], tables: Sequence[TableName]) -> Catalogue:
+    """With the target branch's profiles, where the built-in GPUs may not do. A pull request's have no say."""
+    meant = devices_called(typed["gpu"]) if "gpu" in typed else [name.device for name in tables]
+    if meant and all(map(built_in().reporting, meant)):
+        return built_in()
+    return gpus_of(talk.api.profiles(talk.review.plan.commits.base))
+
+
+def _device(typed: dict[str, str], tables: Sequence[TableName], online: Collection[str], gpus: Catalogue) -> str:
     """Of the cards that go by the name, the one in the pull request's tables, else one that is online."""
     in_tables = list(dict.fromkeys(name.device for name in tables))
     if "gpu" not in typed:
@@ -97,15 +107,15 @@ def _device(typed: dict[str, str], tables: Sequence[TableName], online: Collecti
             commands = [f"/tune {gpu_word(device)}{rest}" for device in (in_tables or list(online))[:MOST_READINGS]]
             raise Refusal("Which GPU?", [Code("\n".join(commands) or USAGE)])
         candidates = in_tables
-    elif not (candidates := devices_called(typed["gpu"], online)):
-        if sum(bool(devices_called(word, online)) for word in typed["gpu"].split()) > 1:
+    elif not (candidates := devices_called(typed["gpu"], online, gpus)):
+        if sum(bool(devices_called(word, online, gpus)) for word in typed["gpu"].split()) > 1:
             raise Refusal("Give one command for each GPU, each on a line of its own.")
-        known = [*(gpu_word(gpu.name) for gpu in all_gpus() if gpu.devices), *map(gpu_word, online)]
+        known = [*(gpu_word(gpu.name) for gpu in gpus.gpus if gpu.devices), *map(gpu_word, online)]
         raise Mistake(
             f"{code(typed['gpu'], 40)} is no GPU that kernelwatch knows.", typed["gpu"], nearest(typed["gpu"], known)
         )
     device = min(candidates, key=lambda device: (device not in in_tables, device not in online))
-    if device_for(device).platform != "cuda":
+    if gpus.device_for(device).platform != "cuda":
         raise Refusal(f"Only NVIDIA's GPUs can tune, and {short_name(device)} is none.")
     return device
 

@@ -1,5 +1,6 @@
 """The stand-in's state as GitHub's JSON, with every field that GitHub's schemas require."""
 
+import base64
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -119,6 +120,20 @@ class Payloads:
         url = f"{self.api}/repos/{repository.name}/git/refs/heads/{branch}"
         target = {"type": "commit", "sha": commit, "url": url}
         return {"ref": f"refs/heads/{branch}", "node_id": branch, "url": url, "object": target}
+
+    def tree(self, repository: HostedRepository, commit: str, is_recursive: bool) -> Json:
+        listing = repository.output("ls-tree", "-l", "-z", *["-r", "-t"] * is_recursive, commit)
+        files = [
+            {"path": path, "mode": mode, "type": kind, "sha": sha, **({} if size == "-" else {"size": int(size)})}
+            for mode, kind, sha, size, path in (entry.split(None, 4) for entry in listing.split("\0") if entry)
+        ]
+        url = f"{self.api}/repos/{repository.name}/git/trees/{commit}"
+        return {"sha": commit, "url": url, "truncated": False, "tree": files}
+
+    def blob(self, repository: HostedRepository, sha: str) -> Json:
+        data = repository.run("cat-file", "blob", sha).stdout
+        content = {"content": base64.encodebytes(data).decode(), "encoding": "base64", "size": len(data)}
+        return {"sha": sha, "node_id": sha, "url": f"{self.api}/repos/{repository.name}/git/blobs/{sha}", **content}
 
     def reaction(self, content: str) -> Json:
         return {"id": 1, "node_id": content, "user": self.user(BOT), "content": content, "created_at": WHEN}

@@ -95,6 +95,16 @@ def get_ref(branch: str) -> Json:
     return _hub().json.ref(_repository(), branch, _repository().commit(f"refs/heads/{branch}") or _refuse(404))
 
 
+@api.get(f"{REPO}/git/trees/<commit>")
+def get_tree(commit: str) -> Json:
+    return _hub().json.tree(_repository(), _repository().commit(commit) or _refuse(404), "recursive" in request.args)
+
+
+@api.get(f"{REPO}/git/blobs/<sha>")
+def get_blob(sha: str) -> Json:
+    return _hub().json.blob(_repository(), sha)
+
+
 @api.get(f"{REPO}/issues/<int:number>/comments")
 def list_comments(number: int) -> Response:
     return _page([_hub().json.comment(_pull(number), comment) for comment in _pull(number).comments])

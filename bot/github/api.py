@@ -9,6 +9,7 @@ from typing import Any, Literal
 from github import Auth, Github, GithubException, UnknownObjectException
 from github.PullRequest import PullRequest
 
+from bot.github.tree import ProfileTree
 from bot.settings import App
 from config_tables.catalogue import Frozen
 from workers.source.mirror import Commits
@@ -103,6 +104,9 @@ class PullApi:
             return None
         files = (file.raw_data for file in self._pull.get_files())
         return [file[key] for file in files for key in ("filename", "previous_filename") if key in file]
+
+    def profiles(self, commit: str) -> ProfileTree:
+        return ProfileTree(self._repository, commit, commit[:7])
 
     def can_write(self, login: str) -> bool:
         """`author_association` is no permission: a member of the organisation may have none here."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.views.benchmarks import benchmark, scores
 from bot.views.document import Block, Fold, Paragraph, Table
+from bot.views.profiles import value_changes
 from bot.views.timings import timings
 from config_tables.gpus import typical_names
 from workers.report import CoverageChange, Finding, Report
@@ -55,6 +56,7 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
             yield _files(finding)
     if report.coverage:
         yield _coverage(report.coverage)
+    yield from value_changes(report.value_changes)
     for comparison in report.comparisons:
         yield timings(comparison, command if "--only" in command else f"{command} --only benchmark")
     yield from map(benchmark, report.benchmarks)

@@ -10,6 +10,8 @@ OPERATIONS = {
     "get_pull": ([], "PullRequest"),
     "list_files": ([], "DiffEntry"),
     "get_ref": ([], "GitRef"),
+    "get_tree": ([], "GitTree"),
+    "get_blob": ([], "Blob"),
     "list_comments": ([], "IssueComment"),
     "create_comment": (["ReposOwnerRepoIssuesIssueNumberCommentsPostBody"], "IssueComment"),
     "update_comment": (["ReposOwnerRepoIssuesCommentsCommentIdPatchBody"], "IssueComment"),

@@ -7,7 +7,7 @@ from bot.demo.stories import narrow_the_moe_archs
 from bot.inbox import Delivery, Inbox
 from bot.views.comment import MARKER
 from tests.support import table, table_path
-from workers.report import Checked, Finding, Report
+from workers.report import CHECKS, Checked, Finding, Report
 
 TABLE, GPU_QUEUE = table_path(), "gpu.NVIDIA_GB300"
 TIMED = Report(checked=[Checked(check="benchmark", summary="Timed it.")])
@@ -187,7 +187,7 @@ def test_githubs_faults_lose_nothing_and_double_nothing(hub, vllm, bot, fault):
     pull = hub.open_pull(vllm, "Table", {TABLE: table()})
     bot.settle()
     assert not hub.faults
-    assert ("GB300 will load" in comment_on(pull), len(hub.check_runs)) == (True, 4)
+    assert ("GB300 will load" in comment_on(pull), len(hub.check_runs)) == (True, len(CHECKS))
 
 
 def test_a_deleted_comment_comes_back_and_a_lookalike_is_left_alone(hub, vllm, bot):

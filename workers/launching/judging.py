@@ -8,6 +8,7 @@ from workers.launching.deep_tiles import DeepTiles, block_depth, is_too_deep
 from workers.launching.faults import Served, batches_of, cannot_launch, launch_faults, spill_faults
 from workers.launching.subjects import Subject, by_form
 from workers.launching.trial import Outcome, Trial
+from workers.profiles.repository import gpus_for_review
 from workers.report import NotChecked, Report
 from workers.source.probing import python_digest
 from workers.source.tree import Change
@@ -20,10 +21,10 @@ Judged = Sequence[tuple[Subject, Outcome]]
 
 class Judge:
     def __init__(self, change: Change, bench: Workbench, running: ExitStack) -> None:
-        self.change = change
-        self.base = Trial(change.base, bench, running, is_trusted=True)
+        self.change, self.gpus = change, gpus_for_review(change)
+        self.base = Trial(change.base, bench, running, self.gpus, is_trusted=True)
         self.head = Trial(
-            change.head, bench, running, is_trusted=python_digest(change.base) == python_digest(change.head)
+            change.head, bench, running, self.gpus, is_trusted=python_digest(change.base) == python_digest(change.head)
         )
         self._deep_tiles = DeepTiles(change.head, bench.sandbox, running)
 

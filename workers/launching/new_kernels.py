@@ -49,7 +49,7 @@ def _rows_already_there(judge: Judge) -> Iterator[Subject]:
     for path in in_loaders_order(tables):
         if is_loaded(path, judge.head.loader):
             with suppress(CannotRun):
-                yield from subjects_in(path, tables[path])
+                yield from subjects_in(path, tables[path], judge.gpus)
 
 
 def _families_with_new_kernels(change: Change) -> list[type[TableName]]:

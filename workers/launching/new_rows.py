@@ -23,7 +23,7 @@ def review_new_rows(judge: Judge, *, is_audit: bool) -> Report:
     for path in in_loaders_order(tables):
         if is_loaded(path, judge.head.loader):  # the table review reports the others
             try:
-                subjects += subjects_in(path, tables[path], former.get(path))
+                subjects += subjects_in(path, tables[path], judge.gpus, former.get(path))
             except CannotRun as reason:
                 reasons[str(reason)].append(path)
     subjects.sort(key=lambda subject: -subject.weight)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from config_tables.families import name_of
 from config_tables.families.base import CannotRun, TableName
 from config_tables.families.moe import MoeWorkload
-from config_tables.gpus import device_for
+from config_tables.gpus import Catalogue
 from config_tables.rows import LARGEST_VALUE, TILES, row_faults
 from config_tables.table import Table
 from workers.launching.compiler import Row
@@ -38,13 +38,13 @@ class Subject:
         return None
 
 
-def subjects_in(path: str, table: Table, old: Table | None = None) -> list[Subject]:
+def subjects_in(path: str, table: Table, gpus: Catalogue, old: Table | None = None) -> list[Subject]:
     """Less the rows that `old` has, and those that are known to be invalid. Raises CannotRun."""
     name = name_of(path)
     assert name
-    device, workload = device_for(name.device), name.workload_to_compile()
+    device, workload = gpus.device_for(name.device), name.workload_to_compile()
     if not (device.sm or device.gfx):
-        raise CannotRun("Only NVIDIA's and AMD's cards that are in the catalogue are compiled for.")
+        raise CannotRun("Only NVIDIA's and AMD's cards that are in the catalogue, or in a profile, are compiled for.")
     batches = defaultdict(list)
     for batch, row in table.rows.items():
         if (old is None or old.rows.get(batch) != row) and _is_worth_compiling(row, name):

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from config_tables.gpus import Catalogue
 from workers.launching.compiler import Compiler, Needs, Plan, Row
 from workers.launching.tritons import install, own_triton
 from workers.source.pins import pinned_triton
@@ -31,9 +32,9 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, tree: Tree, bench: Workbench, running: ExitStack, *, is_trusted: bool) -> None:
+    def __init__(self, tree: Tree, bench: Workbench, running: ExitStack, gpus: Catalogue, *, is_trusted: bool) -> None:
         self._tree, self._bench, self._running, self._is_trusted = tree, bench, running, is_trusted
-        self.pinned = pinned_triton(tree)
+        self._gpus, self.pinned = gpus, pinned_triton(tree)
 
     def run(self, rows: Sequence[Row], *, compiling: bool = True) -> list[Outcome]:
         """A row that no Triton at hand can judge has an obstacle in its plan."""
@@ -51,7 +52,7 @@ class Trial:
 
     @cached_property
     def loader(self) -> Loader:
-        return self._running.enter_context(loader_of(self._tree, self._bench.sandbox))
+        return self._running.enter_context(loader_of(self._tree, self._bench.sandbox, self._gpus))
 
     @cached_property
     def _compilers(self) -> list[Compiler]:

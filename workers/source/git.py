@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from config_tables.profiles.profile import is_profile
 from workers.report import CannotCheck
 from workers.source.tree import ROOTS, Change, Tree
 from workers.wording import code
@@ -67,12 +68,13 @@ class GitTree(Tree):
     @cached_property
     def _blobs(self) -> dict[str, tuple[str, str]]:
         blobs = {}
-        listing = self._repository.run("ls-tree", "-r", "-z", "--full-tree", self._object_id, "--", *ROOTS).stdout
+        listing = self._repository.run("ls-tree", "-r", "-z", "--full-tree", self._object_id).stdout
         for entry in filter(None, os.fsdecode(listing).split("\0")):
             details, path = entry.split("\t", 1)
             mode, kind, blob = details.split()
+            is_read = path.partition("/")[0] in ROOTS or is_profile(path)
             # A tree made by hand can hold "..", which a checkout would refuse.
-            if kind == "blob" and not {"", ".", ".."} & set(path.split("/")):
+            if kind == "blob" and is_read and not {"", ".", ".."} & set(path.split("/")):
                 blobs[path] = mode, blob
         return blobs
 

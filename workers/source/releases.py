@@ -8,6 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock
 
@@ -29,24 +30,24 @@ def release(version: str, progress: Callable[[str], None] = lambda _: None) -> F
             progress(f"Downloading vLLM {version}")
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 archive = Path(scratch, "source.tar.gz")
-                _download(version, archive)
+                download("vllm", version, "sdist", archive)
                 shutil.rmtree(folder, ignore_errors=True)
                 (_unpack(archive, Path(scratch, "tree")).rename(folder) / LAYOUT).touch()
     return FolderTree(folder, f"vllm=={version}")
 
 
-def _download(version: str, target: Path) -> None:
+def download(project: str, version: str, kind: Literal["sdist", "wheel"], target: Path) -> None:
     from pypi_simple import PYPI_SIMPLE_ENDPOINT, DigestMismatchError, NoSuchProjectError, PyPISimple  # slow
 
     try:
         with PyPISimple(os.environ.get("PIP_INDEX_URL", PYPI_SIMPLE_ENDPOINT)) as index:
-            for package in index.get_project_page("vllm", timeout=60).packages:
-                if package.version == version and package.package_type == "sdist":
+            for package in index.get_project_page(project, timeout=60).packages:
+                if package.version == version and package.package_type == kind:
                     index.download_package(package, target, timeout=300)
                     return
     except (OSError, DigestMismatchError, NoSuchProjectError) as error:
-        raise CannotCheck(f"vLLM {version} could not be downloaded: {code(error)}.") from error
-    raise CannotCheck(f"PyPI has no source archive of vLLM {version}.")
+        raise CannotCheck(f"`{project}=={version}` could not be downloaded: {code(error)}.") from error
+    raise CannotCheck(f"PyPI has no {'wheel' if kind == 'wheel' else 'source archive'} of `{project}=={version}`.")
 
 
 def _unpack(archive: Path, folder: Path) -> Path:

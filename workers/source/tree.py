@@ -5,15 +5,16 @@ import os
 import stat
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from config_tables.profiles.profile import is_profile
 from workers.report import CannotCheck
 from workers.wording import code
 
-# No check reads anything else, and a working copy may hold gigabytes beside these.
+# No check reads anything else but profiles, and a working copy may hold gigabytes beside these.
 ROOTS: tuple[str, ...] = (".buildkite", "cmake", "csrc", "docker", "requirements", "vllm")
 ROOTS += ("CMakeLists.txt", "Dockerfile", "requirements-test.txt", "setup.py")
 MAX_FILE_BYTES = 2 * 1024**2
@@ -75,6 +76,7 @@ class FolderTree(Tree):
     @cached_property
     def _files(self) -> dict[str, os.stat_result]:
         found, unseen = {}, [root for root in ROOTS if os.path.lexists(self.folder / root)]
+        unseen += self._profiles_beside_roots()
         while unseen:  # with plain strings, since pathlib would take longer than the disk
             status = os.lstat(f"{self.folder}/{(path := unseen.pop())}")
             if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
@@ -82,6 +84,15 @@ class FolderTree(Tree):
             elif stat.S_ISDIR(status.st_mode) and not path.endswith("__pycache__"):
                 unseen += [f"{path}/{name}" for name in os.listdir(f"{self.folder}/{path}")]  # noqa: PTH208
         return found
+
+    def _profiles_beside_roots(self) -> Iterator[str]:
+        if not (self.folder / "vllm").is_dir():  # a mistyped tree may be a whole disk
+            return
+        for parent, folders, files in os.walk(self.folder):
+            is_output = not {"pyvenv.cfg", "CMakeCache.txt"}.isdisjoint(files) and parent != str(self.folder)
+            skipped = ROOTS if parent == str(self.folder) else ()
+            folders[:] = [name for name in folders if not (is_output or name.startswith(".") or name in skipped)]
+            yield from (os.path.relpath(f"{parent}/{name}", self.folder) for name in files if is_profile(name))
 
     @cached_property
     def paths(self) -> frozenset[str]:

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from config_tables.families.base import USUAL_BATCH_SIZES, TableName
 from config_tables.families.helion import HelionName, entry_faults
-from config_tables.rows import RowFault, far_off, row_faults
+from config_tables.gpus import Device, short_name
+from config_tables.rows import MOST_WARPS, RowFault, far_off, row_faults
 from config_tables.table import Table
 from workers.tables.faults import Fault
 from workers.wording import code, listed
@@ -24,6 +25,21 @@ def content_faults(name: TableName, table: Table) -> Iterator[Fault]:
     else:
         yield from _row_faults(name, table)
         yield from _grid_faults(name, table)
+
+
+def thread_faults(table: Table, card: Device) -> Iterator[Fault]:
+    """This takes no compiler, so it holds for a card that Triton has no target for."""
+    warps = {batch: row.get("num_warps") for batch, row in table.rows.items() if isinstance(row, dict)}
+    valid = {batch: count for batch, count in warps.items() if type(count) is int and count <= MOST_WARPS}
+    if batches := [batch for batch, count in valid.items() if not card.has_threads_for(count)]:
+        yield Fault(
+            "launch",
+            "error",
+            f"{short_name(card.key)} cannot launch rows of {{}}",
+            f"A warp has {card.warp_size} threads there, and a block at most {card.most_threads}. Use fewer warps.",
+            tuple(table.line_of(batch, "num_warps") for batch in batches),
+            f"This concerns batch {listed(batches)}.",
+        )
 
 
 def _row_faults(name: TableName, table: Table) -> Iterator[Fault]:

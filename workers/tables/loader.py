@@ -9,7 +9,7 @@ from pydantic import BaseModel, RootModel
 
 from config_tables.families.base import TableName, Workload
 from config_tables.families.moe import MoeWorkload
-from config_tables.gpus import Device
+from config_tables.gpus import Catalogue, Device, built_in
 from workers.report import CannotCheck
 from workers.source.probing import Probe, ProbeError, python_of
 from workers.source.sandbox import Access, Sandbox
@@ -30,8 +30,8 @@ _Dtypes = RootModel[list[str | None] | None]
 
 
 class Loader:
-    def __init__(self, tree: Tree, root: Path, probe: Probe) -> None:
-        self.tree, self.root, self._probe = tree, root, probe
+    def __init__(self, tree: Tree, root: Path, probe: Probe, gpus: Catalogue) -> None:
+        self.tree, self.root, self.gpus, self._probe = tree, root, gpus, probe
         self._death: LoaderFailed | None = None
         self._dtypes: dict[tuple[Device, str], list[str | None] | None] = {}
 
@@ -90,10 +90,11 @@ class Loader:
 
 
 @contextmanager
-def loader_of(tree: Tree, sandbox: Sandbox) -> Iterator[Loader]:
+def loader_of(tree: Tree, sandbox: Sandbox, gpus: Catalogue | None = None) -> Iterator[Loader]:
+    """`gpus` are those that a table's name may stand for."""
     root = python_of(tree)
     probe = Probe(sandbox, "tables", [root], Access(readable=[root]))
     try:
-        yield Loader(tree, root, probe)
+        yield Loader(tree, root, probe, gpus or built_in())
     finally:
         probe.stop()

@@ -9,7 +9,7 @@ from config_tables.families.base import TableName
 from config_tables.families.helion import PACKAGE as HELION
 from config_tables.families.helion import HelionName
 from config_tables.families.moe import MoeName
-from config_tables.gpus import Device, device_for, device_key, gpu_reporting, gpu_resembling
+from config_tables.gpus import Catalogue, Device, device_key, gpu_resembling
 from config_tables.table import Table
 from workers.report import CannotCheck
 from workers.tables.faults import Fault
@@ -41,7 +41,7 @@ def unreadable(cause: str, line: int) -> Fault:
 
 
 def reach_faults(path: str, name: TableName, table: Table, loader: Loader) -> Iterator[Fault]:
-    cards = _cards_meant(name)
+    cards = _cards_meant(name, loader.gpus)
     if fault := _impossible_name(name, cards[0], loader):
         yield fault
         return
@@ -57,11 +57,11 @@ def reach_faults(path: str, name: TableName, table: Table, loader: Loader) -> It
     yield _missed(path, name, cards[0], loader)
 
 
-def _cards_meant(name: TableName) -> list[Device]:
+def _cards_meant(name: TableName, gpus: Catalogue) -> list[Device]:
     """A name that no known card reports may be what the loader folds the names of several into."""
-    if not gpu_reporting(name.device) and (gpu := gpu_resembling(name.device)):
+    if not gpus.reporting(name.device) and (gpu := gpu_resembling(name.device)):
         return [gpu.device(device) for device in gpu.devices]
-    return [device_for(name.device)]
+    return [gpus.device_for(name.device)]
 
 
 def _impossible_name(name: TableName, card: Device, loader: Loader) -> Fault | None:
@@ -82,12 +82,12 @@ def _impossible_name(name: TableName, card: Device, loader: Loader) -> Fault | N
 def _missed(path: str, name: TableName, card: Device, loader: Loader) -> Fault:
     wanted = PurePosixPath(loader.lookup(card, name).sought[-1])
     remedy = f"It asks for {code(wanted.name)}."
-    literal = device_for(name.device).model_copy(update={"pci_id": None})
+    literal = loader.gpus.device_for(name.device).model_copy(update={"pci_id": None})
     if literal != card and path in loader.lookup(literal, name).sought:
         if card.key == name.device:
             cause = f"vLLM gives the usual {code(name.device)} another name, by its PCI id {code(card.pci_id)}."
         else:
-            known = listed(code(device_key(each.name)) for each in _cards_meant(name))
+            known = listed(code(device_key(each.name)) for each in _cards_meant(name, loader.gpus))
             cause = f"Only a card that calls itself {code(name.device)} loads it, and the known ones say {known}."
         return Fault("unreachable", "warning", "Perhaps no card will load {}", cause, particulars=remedy)
     if wanted.name == PurePosixPath(path).name:

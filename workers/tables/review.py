@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from config_tables.families import FAMILIES, family_of, name_of
+from config_tables.gpus import Catalogue
 from config_tables.table import Table, TableError
+from workers.profiles.repository import gpus_for_review
 from workers.report import CannotCheck, Checked, Finding, Location, NotChecked, Report
 from workers.source.tree import Change, Tree
-from workers.tables.content import content_faults
+from workers.tables.content import content_faults, thread_faults
 from workers.tables.faults import Fault, findings_of, tables
 from workers.tables.loader import Loader, loader_of
 from workers.tables.packaging import SETUP, left_out, packaging_faults
@@ -49,13 +51,14 @@ def review(change: Change, task: Task, bench: Workbench) -> Report:
         return report
 
     bench.progress(f"Asking the loader about {counted(len(subjects), 'table')}")
-    with loader_of(head, bench.sandbox) as loader:
+    gpus = gpus_for_review(change)
+    with loader_of(head, bench.sandbox, gpus) as loader:
         found = _inspect(loader, subjects)
         names = {path: name for path in sorted(touched) if path in found.faults and (name := name_of(path))}
         reached = {path: name for path, name in names.items() if all(map(_leaves_it_loadable, found.faults[path]))}
         notes = [] if task.is_audit else list(loadable(reached, loader, task.models))
     faults = [
-        *_brought_by(change, found.faults, touched, bench),
+        *_brought_by(change, found.faults, touched, bench, gpus),
         *((path, fault) for path, name in reached.items() for fault in shape_faults(name, task.models)),
         *provenance_faults(head, {path: table for path, table in found.tables.items() if path in touched}),
     ]
@@ -91,6 +94,7 @@ def _faults_of(path: str, table: Table | Exception, loader: Loader) -> list[Faul
     if name is None:
         return [never_loaded(f"Its loader asks for names of the form {code(family.FORM)}.")]
     faults = [*reach_faults(path, name, table, loader), *content_faults(name, table)]
+    faults += thread_faults(table, loader.gpus.device_for(name.device))
     is_unusable = any(fault.severity == "error" for fault in faults)
     return [fault for fault in faults if not (is_unusable and fault.rule == "sparse-rows")]
 
@@ -100,12 +104,12 @@ def _leaves_it_loadable(fault: Fault) -> bool:
 
 
 def _brought_by(
-    change: Change, faults: Mapping[str, list[Fault]], touched: set[str], bench: Workbench
+    change: Change, faults: Mapping[str, list[Fault]], touched: set[str], bench: Workbench, gpus: Catalogue
 ) -> Iterator[tuple[str, Fault]]:
     """Leaves out what the base already has, but for a note on the tables that the change touches."""
     before: dict[str, list[Fault]] = {}
     if suspects := [path for path in faults if faults[path] and path in change.base.paths]:
-        with loader_of(change.base, bench.sandbox) as loader:
+        with loader_of(change.base, bench.sandbox, gpus) as loader:
             before = _inspect(loader, suspects).faults
     for path in sorted(faults):
         for fault in faults[path]:

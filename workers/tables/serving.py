@@ -7,7 +7,7 @@ from contextlib import suppress
 from config_tables.families.base import CannotRun, TableName
 from config_tables.families.helion import HelionName
 from config_tables.families.moe import MoeName
-from config_tables.gpus import device_for, device_key, gpu_reporting, gpu_resembling, short_name
+from config_tables.gpus import Catalogue, device_key, gpu_resembling, short_name
 from config_tables.models import Model, Shard, all_models
 from workers.report import Finding
 from workers.tables.backends import describe_backends, preferred_backends
@@ -40,7 +40,7 @@ def loadable(names: Mapping[str, TableName], loader: Loader, named: Sequence[Mod
     for device, own in by_device.items():
         moe = [name for name in own.values() if isinstance(name, MoeName)]
         shards = [shard for name in moe for shard in name.shards(named) or name.shards(all_models())]
-        cards = [] if all(isinstance(name, HelionName) for name in own.values()) else _which_cards(device)
+        cards = [] if all(isinstance(name, HelionName) for name in own.values()) else _which_cards(device, loader.gpus)
         sentences = [*cards, *([f"Shaped for {_served(shards)}."] if shards else []), *_backends(moe, loader, named)]
         yield Finding(
             check="tables",
@@ -52,10 +52,12 @@ def loadable(names: Mapping[str, TableName], loader: Loader, named: Sequence[Mod
         )
 
 
-def _which_cards(device: str) -> Iterator[str]:
-    gpu = gpu_reporting(device)
+def _which_cards(device: str, gpus: Catalogue) -> Iterator[str]:
+    gpu = gpus.reporting(device)
     if gpu is None and not gpu_resembling(device):
         yield f"That is, if a card calls itself {code(device)}: the catalogue has none."
+    elif gpu in gpus.added:
+        yield f"That is, if the card calls itself {code(device)}, as a profile says."
     elif gpu and (usual := device_key(gpu.devices[0])) != device:
         yield f"Only where the driver calls it {code(device)}; the usual {gpu.name} is {code(usual)}."
 
@@ -66,7 +68,7 @@ def _backends(names: Iterable[MoeName], loader: Loader, named: Sequence[Model]) 
         with suppress(CannotRun):
             for workload in name.workloads(named):
                 if workload.label not in orders:
-                    orders[workload.label] = preferred_backends(loader, device_for(name.device), workload)
+                    orders[workload.label] = preferred_backends(loader, loader.gpus.device_for(name.device), workload)
     yield from (f"With {label}: {describe_backends(ahead)}" for label, ahead in orders.items() if ahead)
     if None in orders.values():
         yield describe_backends(None)

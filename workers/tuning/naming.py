@@ -3,7 +3,8 @@
 import re
 
 from config_tables.families.base import Workload
-from config_tables.gpus import Device, device_for
+from config_tables.gpus import Device
+from workers.profiles.repository import gpus_of
 from workers.report import CannotCheck, Report
 from workers.source.tree import Change
 from workers.tables.loader import Loader, loader_of
@@ -16,7 +17,7 @@ PLAIN_NAME = r"[\w=,.()\[\] -]{1,200}\.json"
 
 def name_tables(change: Change, task: Task, bench: Workbench) -> Report:
     with loader_of(change.head, bench.sandbox) as loader:
-        device = device_for(task.device or "")
+        device = gpus_of(change.base).device_for(task.device or "")
         return Report(table_paths=[table_path(loader, device, workload) for workload in task.workloads])
 
 

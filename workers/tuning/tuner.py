@@ -11,6 +11,7 @@ from config_tables.rows import nearest_row, row_faults
 from config_tables.table import Config, Table, format_table
 from workers.kernels.comparing import sizes_around
 from workers.kernels.sides import Sides, sides_of
+from workers.profiles.repository import gpus_of
 from workers.report import CannotCheck, Checked, Report, Tuning
 from workers.source.probing import ProbeError
 from workers.source.tree import Change
@@ -96,7 +97,8 @@ class _Tuner:
         if not batches:
             raise CannotCheck("vLLM calls a CUDA kernel at every batch size that was asked for.")
         [default] = self._sides.base.defaults(self._sides.device, self._workload, batches[-1:])
-        configs = list(self._workload.space.for_commit(default).configs(layer.shared_bytes))
+        described = gpus_of(self._sides.change.base).device_for(self._sides.device.key)
+        configs = list(self._workload.space.for_commit(default).configs(layer.shared_bytes, described))
         if not configs:
             raise CannotCheck("No tile fits this shape.")
         search = Search(configs, batches, hints(self._sides.head, self._sides.device, self._workload, batches))

@@ -1,0 +1,1 @@
+"""Hardware profiles: `.muh` files, which describe an accelerator and how vLLM is to run on it."""

@@ -1,0 +1,161 @@
+"""One `.muh` file's YAML, with the line of every value."""
+
+import json
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import yaml
+
+MAX_PROFILE_BYTES = 64 * 1024
+MOST_EXPANDED_BYTES = 4 * MAX_PROFILE_BYTES
+BYTES_AN_ENTRY = 16
+MOST_DEPTH = 16
+TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    path: str
+    line: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+class ProfileError(ValueError):
+    """The profile has no values to speak of."""
+
+    def __init__(self, cause: str, place: Place) -> None:
+        super().__init__(cause)
+        self.place = place
+
+    @classmethod
+    def too_large(cls, path: str) -> Self:
+        return cls(f"It is over the limit of {MAX_PROFILE_BYTES // 1024} KiB.", Place(path))
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: "dict[str, Entry] | list[Entry] | str | int | float | bool | None"
+    place: Place
+    text: str = ""
+    """A scalar as it was typed: a command line wants `1.10` and `ON`, where YAML sees 1.1 and true."""
+
+    @property
+    def children(self) -> "dict[str, Entry]":
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def is_scalar(self) -> bool:
+        return not isinstance(self.value, dict | list)
+
+    @property
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: entry.plain for key, entry in self.value.items()}
+        return [entry.plain for entry in self.value] if isinstance(self.value, list) else self.value
+
+    @property
+    def shown(self) -> str:
+        return self.text if self.is_scalar else json.dumps(self.plain)
+
+    @property
+    def described(self) -> str:
+        return quoted(self.text) if self.is_scalar else "a list" if isinstance(self.value, list) else "a section"
+
+
+def quoted(text: str) -> str:
+    """A profile's own text, as one short span of code in which an invisible character shows."""
+    shown = repr(text[:100])[1:-1].replace("`", "'")
+    return f"`{shown or ' '}{'…' * (len(text) > 100)}`"
+
+
+def parse_document(data: bytes, path: str) -> dict[str, Entry]:
+    """Less the remarks, whose keys begin with `_`."""
+    if len(data) > MAX_PROFILE_BYTES:
+        raise ProfileError.too_large(path)
+    try:
+        node = yaml.compose(data, yaml.SafeLoader)
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise ProfileError("It holds a byte that is no text. Save it as UTF-8.", Place(path, line)) from None
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, path) from None
+    except (RecursionError, ValueError, OverflowError):
+        raise ProfileError("It is nested too deeply, or holds an escape that is no character.", Place(path)) from None
+    if not isinstance(node, yaml.MappingNode):
+        cause = "It is empty." if node is None else "It is not a mapping of sections, such as `hardware:` and `vllm:`."
+        raise ProfileError(cause, Place(path))
+    return _Expansion(path).entry(node, 0).children
+
+
+class _Expansion:
+    """Aliases share their nodes until here, so this is where a bomb would go off."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._room = path, MOST_EXPANDED_BYTES
+
+    def entry(self, node: yaml.Node, depth: int) -> Entry:
+        place = Place(self._path, node.start_mark.line + 1)
+        self._room -= BYTES_AN_ENTRY + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
+        if self._room < 0:
+            raise ProfileError(f"Its aliases expand past the limit of {MOST_EXPANDED_BYTES // 1024} KiB.", place)
+        if depth > MOST_DEPTH:
+            raise ProfileError(f"It is nested over {MOST_DEPTH} deep, or an alias holds itself.", place)
+        if not node.tag.startswith(TAG) or "python" in node.tag:
+            raise ProfileError(f"A profile takes no tag such as {quoted(node.tag)}.", place)
+        if isinstance(node, yaml.MappingNode):
+            return Entry(self._mapping(node, depth), place)
+        if isinstance(node, yaml.SequenceNode):
+            return Entry([self.entry(item, depth + 1) for item in node.value], place)
+        if re.search("[\0\ud800-\udfff]", node.value):
+            raise ProfileError("It holds an escape that is no character.", place)
+        return Entry(_scalar(node.tag.removeprefix(TAG), node.value), place, node.value)
+
+    def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Entry]:
+        own: dict[str, Entry] = {}
+        merged: dict[str, Entry] = {}
+        for key_node, value_node in node.value:
+            key, entry = self.entry(key_node, depth + 1), self.entry(value_node, depth + 1)
+            if not key.is_scalar:
+                raise ProfileError(f"A key is {key.described}, where a word belongs.", key.place)
+            if key_node.tag == f"{TAG}merge":
+                for source in entry.value if isinstance(entry.value, list) else [entry]:
+                    merged = source.children | merged
+            elif key.text in own:
+                cause = f"{quoted(key.text)} is set twice, here and on line {own[key.text].place.line}."
+                raise ProfileError(cause, key.place)
+            elif not key.text.startswith("_"):
+                own[key.text] = replace(entry, place=key.place)
+        return merged | own
+
+
+def _scalar(kind: str, text: str) -> str | int | float | bool | None:
+    """What YAML 1.1 alone would take for a number or a date, such as `0400` and `1:30`, stays text."""
+    with suppress(ValueError, KeyError):
+        match kind:
+            case "null":
+                return None
+            case "bool":
+                return yaml.SafeLoader.bool_values[text.lower()]
+            case "int" if len(text) < 40:
+                return int(text, 0)
+            case "float" if math.isfinite(float(text)):
+                return float(text)
+    return text
+
+
+def _explain(error: yaml.MarkedYAMLError, path: str) -> ProfileError:
+    mark, problem = error.problem_mark, error.problem or ""
+    if error.context_mark and "while scanning" in (error.context or ""):
+        mark = error.context_mark  # where the quote or the key began, and not where the file ran out
+    place = Place(path, mark.line + 1 if mark else 1)
+    rest = mark.buffer[mark.pointer :] if mark and mark.buffer else ""
+    if r"'\t'" in problem:
+        return ProfileError("YAML allows no tab here. Use spaces.", place)
+    if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return ProfileError("A merge conflict's marker is left in it.", place)
+    return ProfileError(f"It is not YAML: {quoted(problem)}.", place)

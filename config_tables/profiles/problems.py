@@ -1,0 +1,47 @@
+"""What can be wrong with a profile that could be read."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from config_tables.profiles.document import Entry, Place, quoted
+
+
+@dataclass(frozen=True)
+class Problem:
+    """It stays the same problem when its line moves."""
+
+    rule: str
+    cause: str
+    place: Place = field(compare=False)
+    severity: Literal["error", "warning", "note"] = "error"
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_lower_case = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word[:100].lower(), by_lower_case, 1, cutoff)
+    return by_lower_case[close[0]] if close else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    known = sorted(set(known))
+    containing = [each for each in known if word and word.lower() in each.lower()]
+    if meant := nearest(word, known, 0.8) or nearest(word, containing, 0) or nearest(word, known):
+        return f"Did you mean `{meant}`?"
+    return f"Those are {', '.join(f'`{each}`' for each in known)}."
+
+
+def unknown_key(key: str, entry: Entry, what: str, known: Iterable[str]) -> Problem:
+    return Problem("unknown-key", f"{quoted(key)} is no {what}. {suggestion(key, known)}", entry.place)
+
+
+def wrong_value(key: str, entry: Entry, expected: str) -> Problem:
+    is_quoted = isinstance(entry.value, str) and entry.text.lower() in ("true", "false")
+    is_quoted |= isinstance(entry.value, str) and entry.text.replace(".", "", 1).isdecimal()
+    hint = " This is text: leave out any quotes or leading zeros." if is_quoted else ""
+    return Problem("value", f"{quoted(key)} is {entry.described}, and must be {expected}.{hint}", entry.place)
+
+
+def is_count(entry: Entry) -> bool:
+    return type(entry.value) is int and entry.value > 0

@@ -1,0 +1,1 @@
+"""Reads the tuning headers of NVIDIA's CCCL."""
