@@ -45,6 +45,8 @@ class Results(Generic[C]):
     rows: dict[Heat[C], Measure] = field(default_factory=dict)
     base_failures: dict[Heat[C], Failure] = field(default_factory=dict)
     head_failures: dict[Heat[C], Failure] = field(default_factory=dict)
+    repeated: list[Measure] = field(default_factory=list)
+    """The rows whose interval covers those of two pairs of processes."""
 
 
 class Duel(Generic[C]):
@@ -59,8 +61,8 @@ class Duel(Generic[C]):
             self._head.restart()
             again = self._measure(differing, progress, "Timing again, in fresh processes,")
             for heat in differing:
-                first, second = results.rows[heat], again.rows.get(heat)
-                results.rows[heat] = self._together(first, second)
+                results.rows[heat] = self._together(results.rows[heat], again.rows.get(heat))
+                results.repeated.append(results.rows[heat])
         return results
 
     def _measure(self, heats: Sequence[Heat[C]], progress: Progress, doing: str) -> Results[C]:

@@ -11,7 +11,7 @@ from config_tables.gpus import Device, short_name
 from config_tables.table import Config
 from workers.kernels.comparing import Failure, try_out
 from workers.kernels.duel import Duel, Heat, Results, Staged
-from workers.kernels.outcomes import Judging, failures, more_rounds, speed_findings
+from workers.kernels.outcomes import UNLABELLED, Judging, failures, more_rounds, speed_findings
 from workers.kernels.rig import Layer, Rig, rig_for
 from workers.kernels.sides import configs_of
 from workers.report import Benchmark, CannotCheck, Conditions, Report
@@ -117,7 +117,9 @@ def _report(change: Change, task: Task, results: Results[Subject], used: Conditi
 
     report = failures(results, lambda subject: _title(subject.workload, device), doubt)
     report.benchmarks = list(_benchmarks(results, task, used))
-    judging = Judging(task.thresholds, python_digest(change.head), more_rounds(rows, smallest), other_triton or unbuilt)
+    judging = Judging(
+        task.thresholds, python_digest(change.head), more_rounds(results, smallest), other_triton or unbuilt
+    )
     report.findings += speed_findings(report.benchmarks, judging)
     if not (report.findings or report.benchmarks):
         return report
@@ -142,4 +144,4 @@ def _title(workload: Workload, device: str) -> str:
 
 
 def _label(subject: Subject) -> str:
-    return "the default heuristic" if subject.is_default else "the kernel"
+    return "the default heuristic" if subject.is_default else UNLABELLED

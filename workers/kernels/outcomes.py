@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from workers.kernels.comparing import Failure
-from workers.kernels.duel import Heat, Results
+from workers.kernels.duel import Results
 from workers.kernels.findings import what_would_settle
 from workers.kernels.verdicts import Thresholds
 from workers.report import Benchmark, Finding, Measure, NotChecked, Report, Severity
 from workers.wording import batches_of, listed
+
+UNLABELLED = "the kernel"
+"""For rows that their title and batch size tell apart."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,15 @@ def speed_findings(benchmarks: Sequence[Benchmark], judging: Judging) -> Iterato
         yield finding("same-speed", "note", f"As fast as before: {'; '.join(each.title for each in same)}", detail)
 
 
-def more_rounds(rows: int, smallest: float) -> Callable[[Sequence[Measure]], str]:
+def more_rounds(results: Results[Any], smallest: float) -> Callable[[Sequence[Measure]], str]:
     """The remedy for rows of a duel."""
 
     def remedy(unsure: Sequence[Measure]) -> str:
-        judged = [(row.estimate, len(row.base)) for row in unsure if row.estimate]
-        if len(judged) < len(unsure):
-            return "A difference could not be measured a second time. Run it again."
-        return what_would_settle(judged, rows, smallest)
+        judged = [(row.estimate, len(row.base)) for row in unsure if row.estimate and row not in results.repeated]
+        noisy = [what_would_settle(judged, len(results.rows), smallest)] if judged else []
+        fickle = "A difference did not hold from one pair of processes to the next, so it is likely luck. "
+        fickle += "One that shows in a second run as well is real."
+        return " ".join(noisy + [fickle] * (len(judged) < len(unsure)))
 
     return remedy
 
@@ -71,10 +75,11 @@ def failures(results: Results[Any], title_of: Callable[[Any], str], doubt: Calla
         causes[title_of(heat.subject), heat in results.base_failures, failure.rule].append((heat, failure))
     for (title, is_on_base, rule), failed in causes.items():
         (first, failure), heats = failed[0], [heat for heat, _ in failed]
-        where = f"batch {listed(dict.fromkeys(heat.batch for heat in heats))}"
         labels = listed(dict.fromkeys(heat.label for heat in heats), most=4)
+        where = f"at batch {listed(sorted({heat.batch for heat in heats}))}"
+        where = where if labels == UNLABELLED else f"for {labels} {where}"
         if is_on_base:
-            reason = f"{title} has no times for {labels} at {where}: on the base, {failure.cause}."
+            reason = f"{title} has no times {where}: on the base, {failure.cause}."
             report.not_checked.append(NotChecked(check="benchmark", reason=reason))
             continue
         report.findings.append(
@@ -82,15 +87,11 @@ def failures(results: Results[Any], title_of: Callable[[Any], str], doubt: Calla
                 check="benchmark",
                 rule=rule,
                 severity="warning" if doubt(failure) else "error",
-                headline=f"{title}: {'cannot be run' if rule == 'launch' else 'wrong results'} for {labels} at {where}",
-                detail=f"{_at(first)}: {failure.cause}. The base is right there. {doubt(failure)}".strip(),
+                headline=f"{title}: {'cannot be run' if rule == 'launch' else 'wrong results'} {where}",
+                detail=f"At batch {first.batch}, {failure.cause}. The base is right there. {doubt(failure)}".strip(),
             )
         )
     return report
-
-
-def _at(heat: Heat[Any]) -> str:
-    return f"For {heat.label} at batch {heat.batch}"
 
 
 def _where(rows: Sequence[Measure], benchmark: Benchmark) -> str:
