@@ -1,7 +1,7 @@
 """What `/bench` may be asked to run. These records check themselves, so a runner need not trust their sender."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -85,6 +85,8 @@ class LayerBench(_Bench):
 
 
 class ModelBench(_Bench):
+    MOST_REPEATS: ClassVar[int] = 30
+
     kind: Literal["model"] = "model"
     model: str
     """An id on Hugging Face. On the command line, a folder will do."""
@@ -93,7 +95,7 @@ class ModelBench(_Bench):
     batch: int = Field(8, ge=1, le=1024)
     input_len: int = Field(1024, ge=1, le=131_072)
     output_len: int = Field(128, ge=1, le=16_384)
-    repeats: int = Field(6, ge=2, le=30)
+    repeats: int = Field(6, ge=2, le=MOST_REPEATS)
     """The most runs a side. A verdict ends them sooner."""
     eval: Annotated[str, Field(pattern=r"^\w[\w.-]{0,79}$")] | None = None
     limit: int | None = Field(None, ge=1, le=100_000)

@@ -6,11 +6,12 @@ from config_tables.families import name_of
 from config_tables.models import Model
 from workers.archs import review as archs
 from workers.building import review as building
-from workers.kernels import new_code
+from workers.kernels import layers, new_code
 from workers.kernels import review as benchmark
 from workers.kernels.disturbances import watched
 from workers.launching import review as launching
 from workers.report import CannotCheck, Report
+from workers.serving import review as serving
 from workers.source.tree import Change
 from workers.tables import review as tables
 from workers.task import Build, Task, Work, Workbench
@@ -35,6 +36,8 @@ WORK: dict[Work, Doer] = {
     "archs": archs.review,
     "benchmark": _on_a_quiet_gpu(benchmark.review),
     "kernels": _on_a_quiet_gpu(new_code.review),
+    "layers": layers.review,
+    "serving": serving.review,
     "build": building.review,
     "name": naming.name_tables,
     "tune": _on_a_quiet_gpu(_tune),

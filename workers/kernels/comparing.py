@@ -29,6 +29,12 @@ class Failure:
     rule: Literal["launch", "wrong-result"]
     cause: str
 
+    @property
+    def is_certain(self) -> bool:
+        """Any other exception may come from the way that the probe calls the commit's code."""
+        signs = ("CompilationError", "OutOfResources", "PTXASError", "CUDA error", "AcceleratorError")
+        return self.rule == "wrong-result" or any(sign in self.cause for sign in signs)
+
 
 @dataclass
 class Outcome:
@@ -85,7 +91,8 @@ def try_out(layer: Layer, batch: int, config: Config, compiler_complaint: str | 
 def inaccuracy(accuracy: Accuracy) -> Failure | None:
     if accuracy.is_right:
         return None
-    distance = f"is {accuracy.error:.0%} off" if accuracy.error < 1e6 else "holds NaN or unwritten values, unlike"
+    distance = f"is {accuracy.error:.0%} off" if accuracy.error < 2 else "is nothing like"
+    distance = distance if accuracy.error < 1e6 else "holds NaN or unwritten values, unlike"
     return Failure("wrong-result", f"the output {distance} the float32 reference")
 
 

@@ -23,8 +23,6 @@ from workers.task import Task, Workbench
 from workers.wording import code, counted
 
 BATCH_SIZES = (1, 16, 64, 256, 1024, 4096)
-CERTAIN = ("CompilationError", "OutOfResources", "CUDA error", "PTXASError")
-"""Any other exception may come from what stands in for vLLM's compiled ops."""
 
 
 @dataclass(frozen=True)
@@ -111,10 +109,13 @@ def _report(change: Change, task: Task, results: Results[Subject], used: Conditi
     )
 
     def doubt(failure: Failure) -> str:
-        if failure.rule == "launch" and not any(sign in failure.cause for sign in CERTAIN):
+        if not failure.is_certain:
             return "It ran without a vLLM build, which may be the cause."
         return unbuilt or (other_triton if failure.rule == "launch" else "")
 
+    for heat, failure in list(results.base_failures.items()):
+        if "NotTriton" in failure.cause and results.head_failures.get(heat) == failure:  # both call a CUDA kernel
+            del results.base_failures[heat], results.head_failures[heat]
     report = failures(results, lambda subject: _title(subject.workload, device), doubt)
     report.benchmarks = list(_benchmarks(results, task, used))
     judging = Judging(

@@ -33,6 +33,10 @@ class Run:
     value: float
     load: str
 
+    @property
+    def seconds(self) -> float:
+        return self.value if self.unit == "s" else 1 / self.value
+
 
 @dataclass
 class Marks:

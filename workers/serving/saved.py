@@ -32,10 +32,10 @@ def compare_saved(base_folder: Path, head_folder: Path) -> Report:
 
 
 def _compare_runs(base: Sequence[Run], head: Sequence[Run]) -> Report:
-    alike = defaultdict[tuple[str, Unit, str], tuple[list[float], list[float]]](lambda: ([], []))
+    alike = defaultdict[tuple[str, Unit, str], tuple[list[Run], list[Run]]](lambda: ([], []))
     for side, runs in enumerate((base, head)):
         for run in runs:
-            alike[run.label, run.unit, run.load][side].append(run.value)
+            alike[run.label, run.unit, run.load][side].append(run)
     both = {key: sides for key, sides in alike.items() if all(sides)}
     reports = [
         Report.skipping("benchmark", f"Only one side measured {label}{f' with {code(load)}' if load else ''}.")
@@ -43,10 +43,10 @@ def _compare_runs(base: Sequence[Run], head: Sequence[Run]) -> Report:
     ]
     rows = []
     for (label, unit, load), (old, new) in both.items():
-        old_times, new_times = ([1 / value if "/" in unit else value for value in side] for side in (old, new))
-        judged = estimate_unpaired(old_times, new_times, len(both))
+        judged = estimate_unpaired([run.seconds for run in old], [run.seconds for run in new], len(both))
+        before, after = ([run.value for run in side] for side in (old, new))
         name = f"{label} ({code(load)})" if sum(key[0] == label for key in both) > 1 else label
-        rows.append(Measure(label=name, unit=unit, base=old, head=new, estimate=judged))
+        rows.append(Measure(label=name, unit=unit, base=before, head=after, estimate=judged))
     if rows:
         method = "Each file is one run. The runs are not paired, since their order is unknown."
         benchmarks = [Benchmark(title="Saved runs", method=method, rows=rows)]

@@ -3,6 +3,7 @@
 import io
 import os
 import subprocess
+import tarfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -98,6 +99,16 @@ class GitTree(Tree):
     def contents(self, paths: Sequence[str]) -> list[bytes]:
         replies = self._cat("--batch", paths)
         return [replies.read(self._size(replies, path) + 1)[:-1] for path in paths]
+
+    def commits_since_change(self, paths: Sequence[str], most: int) -> list[str]:
+        history = ("rev-list", "--first-parent", self._object_id)
+        commits = self._repository.output(*history, f"--max-count={most}").split()
+        last_change = self._repository.output(*history, "--max-count=1", "--", *paths)
+        return commits[: commits.index(last_change) + 1] if last_change in commits else commits
+
+    def write_whole(self, folder: Path) -> None:
+        with tarfile.open(fileobj=io.BytesIO(self._repository.run("archive", self._object_id).stdout)) as archive:
+            archive.extractall(folder, [member for member in archive if not member.issym()], filter="data")
 
     def _cat(self, mode: str, paths: Sequence[str]) -> io.BytesIO:
         ids = "".join(f"{self.digest(path)}\n" for path in paths)

@@ -43,9 +43,15 @@ class ProbeError(Exception):
 class Probe:
     """Starts when first asked, and again after a crash."""
 
-    def __init__(self, sandbox: Sandbox, module: str, arguments: Sequence[str | Path], access: Access) -> None:
-        self._sandbox, self._command = sandbox, [sys.executable, "-B", "-m", f"workers.probe.{module}", *arguments]
-        search_path = ":".join(filter(None, [str(PACKAGE.parent), access.environment.get("PYTHONPATH")]))
+    def __init__(
+        self, sandbox: Sandbox, module: str, arguments: Sequence[str | Path], access: Access, python: Path | None = None
+    ) -> None:
+        """Another environment's `python` must find this package by itself: ours would bring all that lies beside it."""
+        program: list[str | Path] = [python] if python else [sys.executable, "-B"]
+        self._sandbox, self._command = sandbox, [*program, "-m", f"workers.probe.{module}", *arguments]
+        search_path = ":".join(
+            filter(None, [None if python else str(PACKAGE.parent), access.environment.get("PYTHONPATH")])
+        )
         # The package alone is visible: the folder around it may be a checkout with keys in it.
         self._access = replace(
             access, readable=[*access.readable, PACKAGE], environment={**access.environment, "PYTHONPATH": search_path}

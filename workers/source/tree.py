@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import stat
 import tempfile
 from abc import ABC, abstractmethod
@@ -54,6 +55,15 @@ class Tree(ABC):
             raise CannotCheck(f"{code(path)} is over the limit of {MAX_FILE_BYTES // 1024**2} MiB.")
         return self.contents([path])[0].decode("utf-8-sig", errors="replace")
 
+    def commits_since_change(self, paths: Sequence[str], most: int) -> list[str]:
+        """This commit and those before it in which these paths were as they are now. None outside git."""
+        return []
+
+    def write_whole(self, folder: Path) -> None:
+        """For a real build, which reads more than any check does."""
+        with self.exported(lambda _: True) as copy:
+            shutil.copytree(copy, folder)
+
     def exported(self, wanted: Callable[[str], bool]) -> tempfile.TemporaryDirectory[str]:
         """A temporary folder with copies of the wanted files, less links and files over the limit."""
         paths = [path for path in self.paths if wanted(path) and not self.is_link(path)]
@@ -97,6 +107,10 @@ class FolderTree(Tree):
     @cached_property
     def paths(self) -> frozenset[str]:
         return frozenset(self._files)
+
+    def write_whole(self, folder: Path) -> None:
+        leftovers = shutil.ignore_patterns(".*", "build", "venv", "*.so", "__pycache__")
+        shutil.copytree(self.folder, folder, symlinks=True, ignore=leftovers)
 
     def is_link(self, path: str) -> bool:
         return stat.S_ISLNK(self._files[path].st_mode)

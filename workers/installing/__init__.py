@@ -1,0 +1,1 @@
+"""Installs both sides of a change. Whatever is downloaded comes first, and no code of theirs meets a network."""

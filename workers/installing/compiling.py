@@ -1,0 +1,89 @@
+"""Builds a commit's compiled code with its own CMake, in the sandbox, for one kind of GPU."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from workers.building.toolchain import Nvcc, local_compilers
+from workers.installing.environments import Environment
+from workers.installing.mirrors import as_git_settings
+from workers.installing.programs import Failed, run_inside
+from workers.installing.shelf import kept
+from workers.installing.wheels import Binaries, native_files
+from workers.report import CannotCheck
+from workers.source.sandbox import GIB, Access
+from workers.source.tree import Tree
+from workers.task import Workbench
+from workers.wording import code
+
+BUILD_S = 6 * 3600
+BYTES_A_JOB = 6 * GIB
+
+
+def built(tree: Tree, environment: Environment, mirrors: Callable[[], dict[str, Path]], bench: Workbench) -> Binaries:
+    """A build is kept under all that went into it, so no other source can be served this one."""
+    if not (bench.card and bench.card.device.sm):
+        raise CannotCheck("The compiled code differs, and it is built only for an NVIDIA GPU.")
+    nvcc, arch = _nvcc(environment), "{}.{}".format(*divmod(bench.card.device.sm, 10))
+
+    def build(folder: Path) -> None:
+        sources = mirrors()
+        bench.progress(f"Building {tree.label} for {arch}, which can take an hour")
+        with tempfile.TemporaryDirectory(prefix="kernelwatch-", dir=folder.parent) as scratch:
+            tree.write_whole(source := Path(scratch, "source"))
+            variables = {"TORCH_CUDA_ARCH_LIST": arch, "TMPDIR": scratch, **as_git_settings(sources)}
+            try:
+                _cmake(source, environment, nvcc, bench, Access([*sources.values()], [Path(scratch)], (), variables))
+                shutil.copytree(Path(scratch, "installed/vllm"), folder / "vllm", symlinks=True)
+            except (Failed, FileNotFoundError) as cause:
+                reason = cause if isinstance(cause, Failed) else "it installed nothing"
+                raise CannotCheck(f"{code(tree.label)} could not be built: {reason}.") from cause
+
+    key = native_files(tree), str(environment.python), environment.torch, str(nvcc.toolkit), arch
+    version = environment.vllm_version or "0.0.0+built"
+    return Binaries(kept("builds", key, build) / "vllm", version, f"a build with CUDA {nvcc.toolkit}")
+
+
+def _cmake(source: Path, environment: Environment, nvcc: Nvcc, bench: Workbench, given: Access) -> None:
+    """The steps of vLLM's own guide to incremental builds."""
+    from cmake import CMAKE_BIN_DIR  # slow to import
+
+    cmake, work = Path(CMAKE_BIN_DIR, "cmake"), source.with_name("build")
+    path = f"{environment.python.parent}:{nvcc.program.parent}:/usr/local/bin:/usr/bin:/bin"
+    access = Access(
+        readable=[*given.readable, *environment.folders, nvcc.home, cmake.parents[1]],
+        writable=given.writable,
+        environment={**given.environment, "PATH": path, "CUDA_HOME": str(nvcc.home)},
+        memory_bytes=32 * GIB,
+    )
+    settings = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_CUDA_COMPILER": nvcc.program,
+        "CMAKE_INSTALL_PREFIX": source.with_name("installed"),
+        "VLLM_PYTHON_EXECUTABLE": environment.python,
+        "VLLM_TARGET_DEVICE": "cuda",
+    }
+    jobs = max(1, min(len(os.sched_getaffinity(0)), psutil.virtual_memory().available // BYTES_A_JOB))
+    generator = ["-GNinja"] if shutil.which("ninja", path=path) else []
+    for step in (
+        [f"-S{source}", f"-B{work}", *generator, *(f"-D{name}={value}" for name, value in settings.items())],
+        ["--build", str(work), f"--parallel={jobs}"],
+        ["--install", str(work)],
+    ):
+        run_inside(bench.sandbox, [cmake, *step], access, BUILD_S)
+
+
+def _nvcc(environment: Environment) -> Nvcc:
+    """Of the same major version as torch's CUDA."""
+    files = (folder / "torch/version.py" for folder in environment.folders)
+    text = next((file.read_text() for file in files if file.exists()), "")
+    major = found[1] if (found := re.search(r"^cuda\b.*= ['\"](\d+)", text, re.MULTILINE)) else ""
+    for nvcc in local_compilers():
+        if not major or str(nvcc.toolkit).startswith(f"{major}."):
+            return nvcc
+    raise CannotCheck(f"The compiled code must be built, and this machine has no nvcc{major and f' for CUDA {major}'}.")

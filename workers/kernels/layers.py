@@ -1,0 +1,145 @@
+"""Checks and times a model's layers as each side's installed vLLM builds them, and names their kernels."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from pydantic import PositiveFloat
+
+from config_tables.benches import LayerBench, LayerShape
+from config_tables.families.moe import LABELS
+from config_tables.gpus import short_name
+from workers.installing.sides import Installed, conditions, installed
+from workers.kernels.comparing import Failure, inaccuracy
+from workers.kernels.disturbances import watched
+from workers.kernels.duel import Duel, Heat, Results, Staged
+from workers.kernels.outcomes import Judging, failures, more_rounds, speed_findings
+from workers.kernels.rig import Accuracy
+from workers.report import Benchmark, CannotCheck, Finding, Report
+from workers.source.probing import Probe, ProbeError, python_digest
+from workers.source.tree import Change
+from workers.task import Task, Workbench
+from workers.wording import batches_of, code, counted
+
+BATCH_SIZES = (1, 16, 128, 1024, 4096)
+START_S, RUN_S = 900, 120  # some backends compile their kernels on first use
+LONGEST_NAME, MOST_NAMES = 110, 20
+
+
+class _Side:
+    def __init__(self, side: Installed, asked: LayerBench, most_tokens: int, bench: Workbench) -> None:
+        arguments, access = [json.dumps(dict(asked.engine))], side.access(bench, asked.variables)
+        self._probe = Probe(bench.sandbox, "installed", arguments, access, side.environment.python)
+        self._label, self._most_tokens = side.tree.label, most_tokens
+
+    def begin(self, shape: LayerShape, bench: Workbench) -> None:
+        bench.progress(f"Starting the vLLM of {self._label}")
+        try:
+            device = self._probe.ask("begin", str, START_S, precision=shape.precision)
+        except ProbeError as error:
+            raise CannotCheck(f"The vLLM of {code(self._label)} could not be set up: {code(error)}.") from error
+        if bench.card and device != "cuda":
+            raise CannotCheck(f"The vLLM of {code(self._label)} does not use the GPU.")
+
+    def stage(self, subject: LayerShape, batch: int) -> Staged | Failure:
+        try:
+            given = {"shape": subject, "most_tokens": self._most_tokens, "batch": batch}
+            if failure := inaccuracy(self._probe.ask("check", Accuracy, START_S, **given)):
+                return failure
+            names = self._probe.ask("stage", list[str], START_S, batch=batch)
+        except ProbeError as error:
+            if "OutOfMemory" in str(error):  # the card's state, and no fault of the commit
+                raise
+            if "CUDA" in str(error):  # a bad memory access spoils every later call of its process
+                self.restart()
+            return Failure("launch", code(error))
+        return Staged(kernels=list(dict.fromkeys(map(_shortened, names)))[:MOST_NAMES])
+
+    def take_turn(self) -> float:
+        return self._probe.ask("take_turn", PositiveFloat, RUN_S)
+
+    def restart(self) -> None:
+        self._probe.stop()
+
+    close = restart
+
+
+def review(change: Change, task: Task, bench: Workbench) -> Report:
+    with installed(change, bench) as (base, head):
+        return watched(bench.cards, lambda: _measure(base, head, task, bench))
+
+
+def _measure(base: Installed, head: Installed, task: Task, bench: Workbench) -> Report:
+    asked = task.bench
+    assert isinstance(asked, LayerBench)
+    batches, smallest = task.batch_sizes or BATCH_SIZES, task.thresholds.smallest_change
+    heats = [Heat(layer, layer.label, batch) for layer in asked.layers for batch in batches]
+    with (
+        closing(_Side(base, asked, max(batches), bench)) as old,
+        closing(_Side(head, asked, max(batches), bench)) as new,
+    ):
+        for side in (old, new):
+            side.begin(asked.layers[0], bench)
+        try:
+            results = Duel(old, new, heats, smallest).run(bench.progress)
+        except ProbeError as error:
+            raise CannotCheck(f"The layers stopped with {code(error)}.") from error
+
+    where = short_name(task.device) if task.device else "the CPU"
+
+    def title(layer: LayerShape) -> str:
+        return f"{asked.user}, {LABELS.get(layer.precision, layer.precision)} on {where}"
+
+    report = failures(
+        results,
+        title,
+        lambda failure: "" if failure.is_certain else "If it changes how layers are built, that may be the cause.",
+    )
+    how = "in a CUDA graph over rotating copies of its weights" if bench.card else "by the clock"
+    method = f"{conditions(base, head, bench)} Times are one layer's, uncompiled, {how}; they are not serving speed."
+    for name in dict.fromkeys(title(heat.subject) for heat in results.rows):
+        rows = [row for heat, row in results.rows.items() if title(heat.subject) == name]
+        report.benchmarks.append(
+            Benchmark(title=name, method=method, words=task.words, smallest_change=smallest, rows=rows)
+        )
+    doubt = "" if bench.card else "It ran on the CPU."
+    judging = Judging(task.thresholds, python_digest(head.tree), more_rounds(results, smallest), doubt)
+    report.findings += _findings(report.benchmarks, results, judging, where)
+    summary = f"Built, checked and timed {counted(len(asked.layers), 'layer')} of {asked.user} on {where}."
+    return Report.merged([report, Report.noting("benchmark", summary)]) if report.findings else report
+
+
+def _findings(
+    benchmarks: Sequence[Benchmark], results: Results[LayerShape], judging: Judging, where: str
+) -> Iterator[Finding]:
+    def note(rule: str, headline: str, detail: str) -> Finding:
+        return Finding(check="benchmark", rule=rule, severity="note", headline=headline, detail=detail)
+
+    rows = results.rows.values()
+    is_same_work = bool(rows) and all(row.base_kernels and row.base_kernels == row.head_kernels for row in rows)
+    if is_same_work and all(row.verdict == "same" for row in rows) and not results.head_failures:
+        detail = f"In all {len(rows)} cases measured, both sides launch the same kernels, at the same speed."
+        yield note("same-speed", f"This changes nothing on {where}", detail)
+        return
+    yield from speed_findings(benchmarks, judging)
+    if is_same_work:
+        yield note("same-kernels", f"Both sides launch the same kernels on {where}", "")
+    for each in benchmarks:
+        if changed := [row for row in each.rows if row.base_kernels != row.head_kernels]:
+            first = changed[0]
+            sides = (first.base_kernels, first.head_kernels), (first.head_kernels, first.base_kernels)
+            gone, new = (next((code(name, 60) for name in own if name not in other), "nothing") for own, other in sides)
+            yield note(
+                "other-kernels",
+                f"{each.title}: other kernels run for {batches_of(changed, each.rows)}",
+                f"At first, {new} takes the place of {gone}.",
+            )
+
+
+def _shortened(name: str) -> str:
+    """CUTLASS's names run to thousands of characters, and may differ only at the end."""
+    name = re.sub(r"^void |\(anonymous namespace\)::", "", name)
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 8]}… {digest}"
