@@ -1,8 +1,9 @@
-"""A child process that cannot be trusted to end, or to stop printing."""
+"""A child process that cannot be trusted to end, or to stop printing or forking."""
 
 import os
 import selectors
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,8 +13,10 @@ from typing import Self
 import psutil
 
 from workers.report import CannotCheck
+from workers.source.usage import Usage, usage_under
 
 MAX_OUTPUT_BYTES = 16 * 1024**2
+WATCH_S = 0.05
 
 
 class ChildStopped(CannotCheck):
@@ -21,7 +24,7 @@ class ChildStopped(CannotCheck):
 
 
 class Child:
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: Path, limit: Usage) -> None:
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, env=environment, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe)
         assert self._process.stdin
@@ -33,16 +36,16 @@ class Child:
         self._streams = selectors.DefaultSelector()
         self._streams.register(self._process.stdout, selectors.EVENT_READ, self._stdout)
         self._streams.register(self._process.stderr, selectors.EVENT_READ, self._stderr)
+        self._excess: str | None = None
+        self._is_over = threading.Event()
+        threading.Thread(target=self._watch, args=[limit], daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(psutil.NoSuchProcess):
-            for descendant in psutil.Process(self._process.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    descendant.kill()
-        self._process.kill()
+        self._is_over.set()
+        self._kill()
         self._streams.close()
         self._process.__exit__(None, None, None)
 
@@ -65,6 +68,25 @@ class Child:
         self._pump(timeout_s, until=lambda: False)
         return self._stdout.decode(errors="replace"), self._stderr.decode(errors="replace")
 
+    def _watch(self, limit: Usage) -> None:
+        """Also between questions. A large tree is looked at less often, to leave the cores to what is timed."""
+        pause = WATCH_S
+        while not self._is_over.wait(pause):
+            began = time.thread_time()
+            if excess := usage_under(self._process.pid, limit).excess_over(limit):
+                self._excess = excess
+                self._kill()
+                return
+            pause = max(WATCH_S, 20 * (time.thread_time() - began))
+
+    def _kill(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            descendants = psutil.Process(self._process.pid).children(recursive=True)
+            for descendant in descendants:
+                with suppress(psutil.NoSuchProcess):
+                    descendant.kill()
+        self._process.kill()
+
     def _pump(self, timeout_s: float, until: Callable[[], bool]) -> None:
         deadline = time.monotonic() + timeout_s
         while self._streams.get_map() and not until():
@@ -75,6 +97,8 @@ class Child:
                     self._streams.unregister(stream.fileobj)
             if len(self._stdout) + len(self._stderr) > MAX_OUTPUT_BYTES:
                 raise ChildStopped(f"it printed more than its limit of {MAX_OUTPUT_BYTES // 1024**2} MiB")
+        if self._excess:
+            raise ChildStopped(self._excess)
 
     def _move(self, stream: selectors.SelectorKey) -> bool:
         """Moves some bytes, and says whether more may follow."""

@@ -1,5 +1,6 @@
 """Runs a commit's code in bubblewrap: no network, no secrets, and nothing to write to but a small /tmp."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,13 +8,18 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from workers.source.child import Child
+from workers.source.usage import Usage
 from workers.wording import code
 
 GIB = 1024**3
 SCRATCH_BYTES = 2 * GIB
+CORES = os.cpu_count() or 1
+MOST_TASKS = 256 + 32 * CORES
+"""Processes and threads. Compilers and torch start some for each core."""
 # Programs and libraries only. The rest of /etc, and every home, may hold secrets.
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 INSTALL_HINT = "Install it with `apt install bubblewrap` or `dnf install bubblewrap`."
@@ -28,7 +34,7 @@ class Access:
     devices: Sequence[Path] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     memory_bytes: int = 2 * GIB
-    """For each process."""
+    """For each process. All together get four times that, or once for every four cores if that is more."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +46,16 @@ class Sandbox:
     def start(self, command: Sequence[str | Path], access: Access) -> Iterator[Child]:
         """The command works in an empty folder, which is also its HOME and TMPDIR."""
         limits = f"ulimit -d {access.memory_bytes // 1024}; ulimit -f {SCRATCH_BYTES // 512}; ulimit -c 0"
+        if self.isolated:  # where the kernel counts the sandbox's alone, and exempts root; dash spells it -p
+            limits += f"; ulimit -u {MOST_TASKS} 2>/dev/null || ulimit -p {MOST_TASKS}"
+        together = Usage(MOST_TASKS, access.memory_bytes * max(4, CORES // 4))
         words = ["/bin/sh", "-c", f'{limits}; exec "$@"', "sh", *map(str, command)]
         with tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch:
             home = "/tmp" if self.isolated else scratch
             environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": home, "TMPDIR": home}
             environment["USER"] = "kernelwatch"  # torch asks, and there is no /etc/passwd
-            wrapper = _bubblewrap(access) if self.isolated else []
-            with Child([*wrapper, *words], {**environment, **access.environment}, Path(scratch)) as child:
+            wrapper = _bubblewrap(access, *_against_nesting()) if self.isolated else []
+            with Child([*wrapper, *words], {**environment, **access.environment}, Path(scratch), together) as child:
                 yield child
 
 
@@ -60,8 +69,16 @@ def why_unavailable() -> str | None:
     return None
 
 
-def _bubblewrap(access: Access) -> list[str]:
-    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+@cache
+def _against_nesting() -> tuple[str, ...]:
+    """In a user namespace of its own, a command could mount memory without limit. This takes bubblewrap 0.8."""
+    options = "--unshare-user", "--disable-userns"
+    trial = subprocess.run([*_bubblewrap(Access(), *options), "/bin/true"], capture_output=True)
+    return () if trial.returncode else options
+
+
+def _bubblewrap(access: Access, *options: str) -> list[str]:
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", *options, "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
     for scratch in ("/tmp", "/dev/shm"):
         words += ["--size", str(SCRATCH_BYTES), "--tmpfs", scratch]
