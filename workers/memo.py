@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import time
 from collections.abc import Mapping
 from contextlib import closing
 
@@ -10,7 +11,8 @@ from workers.cache import cache_folder
 
 class Memo:
     def __init__(self, *scope: object) -> None:
-        self._scope, self._file = repr(scope), cache_folder("memo") / "memo.sqlite"
+        # A file for each month, so that old answers are pruned like any other entry of the cache.
+        self._scope, self._file = repr(scope), cache_folder("memo") / time.strftime("%Y-%m.sqlite")
 
     def get(self, keys: list[str]) -> dict[str, str]:
         with closing(self._open()) as store:

@@ -15,6 +15,13 @@ if not item then return nil end
 redis.call('ZADD', ARGV[1], now + ARGV[2], item)
 return {item, redis.call('ZSCORE', ARGV[1], item), redis.call('HINCRBY', ARGV[1] .. ':tries', item, 1)}
 """
+PUT_BACK = """
+local key, item, ticket, delay = unpack(ARGV)
+if redis.call('HINCRBY', key .. ':tries', item, -1) <= 0 then redis.call('HDEL', key .. ':tries', item) end
+if redis.call('ZSCORE', key, item) ~= ticket then return end
+local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
+redis.call('ZADD', key, tonumber(delay) > 0 and now + delay or math.min(now, first - 0.001), item)
+"""
 DONE = """
 redis.call('HDEL', ARGV[1] .. ':tries', ARGV[2])
 if redis.call('ZSCORE', ARGV[1], ARGV[2]) == ARGV[3] then redis.call('ZREM', ARGV[1], ARGV[2]) end
@@ -41,6 +48,10 @@ class Agenda:
     def take(self) -> Taken | None:
         found = run_script(self._redis, TAKE, self.key, TAKEN_FOR_S)
         return Taken(found[0], str(found[1]), found[2]) if found else None
+
+    def put_back(self, taken: Taken, delay_s: float = 0) -> None:
+        """Without counting the try. With no delay, it is the next to be taken."""
+        run_script(self._redis, PUT_BACK, self.key, taken.item, taken.ticket, delay_s)
 
     def done(self, taken: Taken) -> None:
         """An item that was added again meanwhile stays."""

@@ -37,6 +37,10 @@ class Record(Frozen):
     state: State
     attempts: int = 0
     report: Report | None = None
+    since: float = 0
+    """When it came into this state, by Redis's clock."""
+    log: str = ""
+    """The steps of its last attempt."""
 
     @property
     def is_open(self) -> bool:

@@ -1,5 +1,6 @@
 """Which runners are online."""
 
+import re
 from collections import Counter
 
 from redis import Redis
@@ -7,6 +8,8 @@ from redis import Redis
 from config_tables.cuda import Toolkit
 from workers.jobs.connection import run_script
 
+QUEUE = re.compile(r"cpu|(gpu|gpus\.\d{1,3})\.\S{1,100}|nvcc\.\d{1,2}\.\d{1,2}")
+"""Runners write the roster, and one that writes nonsense must not stop the scheduler."""
 ANNOUNCE = "redis.call('ZADD', 'runners', now + ARGV[2], ARGV[1])"
 ONLINE = """
 redis.call('ZREMRANGEBYSCORE', 'runners', '-inf', now)
@@ -23,7 +26,8 @@ class Roster:
 
     def queues(self) -> Counter[str]:
         """How many runners serve each."""
-        return Counter(entry.partition(" ")[0] for entry in run_script(self._redis, ONLINE))
+        named = (entry.partition(" ")[0] for entry in run_script(self._redis, ONLINE))
+        return Counter(filter(QUEUE.fullmatch, named))
 
     def devices(self) -> list[str]:
         return sorted(queue.removeprefix("gpu.") for queue in self.queues() if queue.startswith("gpu."))

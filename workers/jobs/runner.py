@@ -12,11 +12,13 @@ import time
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import IO
 
 from celery.exceptions import SecurityWarning
 from redis import RedisError
 
 from workers.building.toolchain import Nvcc
+from workers.cache import caches_in_use
 from workers.jobs.attempt import Assignment
 from workers.jobs.connection import connect
 from workers.jobs.records import Lease, queue_for
@@ -28,6 +30,7 @@ from workers.source.cards import Card
 from workers.source.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
+LOG_BYTES = 16 * 1024
 RENEWALS_PER_LEASE = 6
 PATIENCE = 2 / 3
 """The share of a lease for which an attempt goes on without a renewal."""
@@ -60,27 +63,19 @@ class Runner:
 
     def run_next(self) -> None:
         jobs = JobStore(connect(self.redis_url))
-        if lease := jobs.claim(self.queue, self.lease_s):
-            log.info("Job %s (%s for %s) begins", lease.job.id, lease.job.task.check, lease.job.owner)
-            report = self._attempt(jobs, lease)
-            stored = report is not None and self._store(jobs, lease, report)
-            log.info("Job %s %s", lease.job.id, "is done" if stored else "was given up")
+        with caches_in_use():
+            if lease := jobs.claim(self.queue, self.lease_s):
+                log.info("Job %s (%s for %s) begins", lease.job.id, lease.job.task.check, lease.job.owner)
+                with tempfile.TemporaryFile() as output:
+                    stored = self._attempt(jobs, lease, output) and self._store(jobs, lease, output)
+                log.info("Job %s %s", lease.job.id, "is done" if stored else "was given up")
 
-    def _attempt(self, jobs: JobStore, lease: Lease) -> Report | None:
-        """None if the job was cancelled, the lease was lost, or the attempt was killed."""
-        given = Assignment(
-            job=lease.job,
-            sandbox=self.sandbox,
-            card=self.card,
-            more_cards=self.more_cards,
-            nvcc=self.nvcc,
-            patience_s=lease.seconds * PATIENCE,
-        )
+    def _attempt(self, jobs: JobStore, lease: Lease, output: IO[bytes]) -> bool:
+        """False if the job was cancelled, the lease was lost, or the attempt was killed."""
         with (
             tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch,  # a killed attempt cannot tidy up
-            tempfile.TemporaryFile() as output,
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "workers.jobs.attempt"],
+                [sys.executable, "-P", "-m", "workers.jobs.attempt", lease.job.id],  # the id is for `ps`
                 stdin=subprocess.PIPE,
                 stdout=output,
                 bufsize=0,
@@ -90,22 +85,33 @@ class Runner:
         ):
             assert process.stdin
             with suppress(BrokenPipeError):
-                process.stdin.write(given.model_dump_json().encode() + b"\n")
+                process.stdin.write(self._assignment(lease, scratch).model_dump_json().encode() + b"\n")
                 while not _ends_within(process, lease.seconds / RENEWALS_PER_LEASE):
                     with suppress(RedisError):  # the attempt decides how long a silence may last
-                        if not jobs.renew(lease):
-                            os.killpg(process.pid, signal.SIGKILL)
+                        if not jobs.renew(lease, _split(output)[0]):
+                            break
                         process.stdin.write(b".")
-            if process.wait():
-                return None
-            output.seek(0)
-            return Report.model_validate_json(output.read())
+            with suppress(ProcessLookupError):  # with whatever it left, if it was killed
+                os.killpg(process.pid, signal.SIGKILL)
+            return process.wait() == 0
 
-    def _store(self, jobs: JobStore, lease: Lease, report: Report) -> bool:
+    def _assignment(self, lease: Lease, scratch: str) -> Assignment:
+        return Assignment(
+            job=lease.job,
+            sandbox=self.sandbox,
+            card=self.card,
+            more_cards=self.more_cards,
+            nvcc=self.nvcc,
+            patience_s=lease.seconds * PATIENCE,
+            scratch=scratch,
+        )
+
+    def _store(self, jobs: JobStore, lease: Lease, output: IO[bytes]) -> bool:
         """Waits out a short absence of Redis, since a report may have cost minutes of a GPU."""
+        steps, report = _split(output)
         for _ in range(RENEWALS_PER_LEASE):
             with suppress(RedisError):
-                return jobs.finish(lease, report)
+                return jobs.finish(lease, Report.model_validate_json(report), steps)
             time.sleep(lease.seconds / RENEWALS_PER_LEASE)
         return False
 
@@ -121,3 +127,9 @@ def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
     with suppress(subprocess.TimeoutExpired):
         process.wait(seconds)
     return process.returncode is not None
+
+
+def _split(output: IO[bytes]) -> tuple[str, bytes]:
+    """An attempt's last steps, and its report if it has one. The attempt's place in the file does not move."""
+    steps, brace, rest = os.pread(output.fileno(), os.fstat(output.fileno()).st_size, 0).partition(b"\n{")
+    return steps[-LOG_BYTES:].decode(errors="ignore").rstrip(), brace + rest

@@ -27,10 +27,13 @@ def fetch(commits: Commits) -> Change:
     clone = Repository(folder)
     with FileLock(folder.with_suffix(".lock")):
         folder.mkdir(exist_ok=True)
+        # A git that was killed leaves these behind, and the lock above says that none is running.
+        for pattern in ("*.lock", "refs/**/*.lock", "objects/*.lock", "objects/pack/tmp_*"):
+            for stale in folder.glob(pattern):
+                stale.unlink()
         clone.run("init", "--bare", "--quiet")
-        # A fetch that was killed leaves these behind, and the lock above says that none is running.
-        for stale in folder.glob("refs/latest/*.lock"):
-            stale.unlink()
+        for setting in ("gc.autoDetach", "maintenance.autoDetach"):  # or it would tidy up as a daemon, past the job
+            clone.run("config", setting, "false")
         # With the refs, the next fetch can say what it has; git skips the network for commits that are whole here.
         refs = f"+{commits.base}:refs/latest/base", f"+{commits.head}:refs/latest/head"
         clone.run("fetch", "--quiet", "--no-tags", "--", commits.clone_url, *refs)
