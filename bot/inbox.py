@@ -1,6 +1,6 @@
 """Webhooks that were accepted and are not yet handled."""
 
-from typing import cast
+from typing import Literal, cast
 
 from redis import Redis
 
@@ -11,14 +11,15 @@ from workers.jobs.connection import run_script
 REDELIVERABLE_S = 3 * 24 * 3600
 
 STORE = """
-local id, delivery, seconds = unpack(ARGV)
+local id, delivery, seconds, agenda = unpack(ARGV)
 if not redis.call('SET', 'inbox:seen:' .. id, '', 'NX', 'EX', seconds) then return end
 redis.call('HSET', 'inbox:deliveries', id, delivery)
-redis.call('ZADD', 'inbox', now, id)
+redis.call('ZADD', agenda, now, id)
 """
 
 
 class Delivery(Frozen):
+    format: Literal[1] = 1
     id: str
     event: str
     body: str
@@ -29,10 +30,16 @@ class Inbox:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self.agenda = Agenda(redis, "inbox")
+        self.urgent = Agenda(redis, "inbox:urgent")
+        """Comments, which may hold commands."""
 
     def store(self, delivery: Delivery) -> None:
         """A delivery that comes twice is stored once."""
-        run_script(self._redis, STORE, delivery.id, delivery.model_dump_json(), REDELIVERABLE_S)
+        agenda = self.urgent if delivery.event == "issue_comment" else self.agenda
+        run_script(self._redis, STORE, delivery.id, delivery.model_dump_json(), REDELIVERABLE_S, agenda.key)
+
+    def has_seen(self, delivery_id: str) -> bool:
+        return bool(self._redis.exists(f"inbox:seen:{delivery_id}"))
 
     def read(self, delivery_id: str) -> Delivery | None:
         stored = cast(str | None, self._redis.hget("inbox:deliveries", delivery_id))

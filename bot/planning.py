@@ -14,7 +14,6 @@ from workers.jobs.records import Job
 from workers.jobs.store import JobStore
 from workers.report import Check, NotChecked
 from workers.review import tasks_for
-from workers.source.mirror import Commits
 from workers.task import Task
 
 MOST_GPU_JOBS = 16
@@ -44,8 +43,12 @@ def replan(
 
     # The base stays pinned until the pull request itself moves: a new title should not cost an hour of GPU.
     unmoved = old and not old.is_closed and (old.commits.head, old.branch) == (pull.head, pull.branch)
-    commits = old.commits if old and unmoved and not rerun else api.pin()
-    paths = api.paths()
+    preferences = api.preferences
+    if old and unmoved and not rerun:
+        commits, thresholds = old.commits, old.thresholds
+    else:
+        commits, thresholds = api.pin(), preferences.thresholds
+    paths = None if (changed := api.paths()) is None else preferences.watched(changed)
     tasks, held_back = _tasks(pull, paths)
     # A build that has its toolkit keeps it, whoever has come or gone since.
     toolkits = [
@@ -61,13 +64,27 @@ def replan(
     in_use = [task.gpu for record in records if (task := record.job.task).work == "kernels" and task.gpu]
     benches, reasons = benches_for(api, review, paths or [], [*in_use, *devices])
     tasks += benches
+    tasks = [
+        task.model_copy(update={"thresholds": thresholds}) if task.check == "benchmark" else task for task in tasks
+    ]
     held_back += [entry for reason in reasons for entry in _held_back(reason)]
     kept = {
         record.job.task: record.job
         for record in records
         if record.job.commits == commits and record.state != "cancelled" and record.job.task.check not in rerun
     }
-    wanted = [kept.get(task) or _job(str(api.ref), cause, commits, task) for task in tasks]
+    occasion = cause, bool(old and old.is_closed)  # an event that is handled again after a reopening needs new jobs
+    wanted = [
+        kept.get(task)
+        or Job(
+            id=job_id(occasion, commits, task),
+            owner=str(api.ref),
+            commits=commits,
+            task=task,
+            priority=ASKED if _was_asked_for(task, review, pull.head) else 0,
+        )
+        for task in tasks
+    ]
     for record in records:
         if record.job not in wanted:
             jobs.cancel(record.job.id)
@@ -81,6 +98,11 @@ def replan(
         head_seen_at=seen_at,
         jobs=[job.id for job in wanted],
         held_back=held_back,
+        title=pull.title,
+        updated_at=pull.updated_at,
+        thresholds=thresholds,
+        blocking=sorted(preferences.blocking),
+        trouble=preferences.trouble,
         offer=None if any(task.bench for task in tasks) else offer_for(pull, paths or [], devices),
     )
 
@@ -89,9 +111,8 @@ def job_id(*identity: object) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
 
 
-def _job(owner: str, cause: str, commits: Commits, task: Task) -> Job:
-    priority = ASKED if task.asked_in else 0
-    return Job(id=job_id(cause, commits, task), owner=owner, commits=commits, task=task, priority=priority)
+def _was_asked_for(task: Task, review: Review | None, head: str) -> bool:
+    return bool(task.asked_in or (task.work == "build" and review and review.build and review.build.head == head))
 
 
 def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChecked]]:

@@ -1,13 +1,13 @@
 """Makes GitHub show a pull request's standing. It may be repeated, or cut short, at any point."""
 
 import hashlib
-from collections.abc import Callable
+import secrets
 from contextlib import suppress
-from functools import cache
 
 from github import UnknownObjectException
 
-from bot.github.api import PullApi
+from bot.github.api import CheckRun, PullApi
+from bot.links import Links
 from bot.reviews import BuildRequest, Posted, PostedComment, PostedRun, Review
 from bot.standing import Standing
 from bot.views import replies
@@ -15,11 +15,11 @@ from bot.views.checks import check_run, superseded
 from bot.views.comment import MARKER, comment, tunings
 from bot.views.markdown import render
 from workers.jobs.records import Record
-from workers.report import CHECKS
+from workers.report import CHECKS, Check
 
 
-def publish(api: PullApi, review: Review, standing: Standing, public_url: str) -> None:
-    """Updates the review's `posted` after each write; the caller saves it whatever happens."""
+def publish(api: PullApi, review: Review, standing: Standing, links: Links) -> None:
+    """Notes each write in the review's `posted` beforehand. The caller saves that before each, and at the end."""
     posted, report = review.posted, standing.report
     _answer_commands(api, review, standing)
     # Every change to a kernel could be built, and an offer to do so is not worth a comment by itself.
@@ -27,8 +27,9 @@ def publish(api: PullApi, review: Review, standing: Standing, public_url: str) -
         entry for entry in report.not_checked if entry.check != "build" or entry not in standing.plan.held_back
     ]
     has_news = any([report.findings, unchecked, tunings(standing), standing.plan.offer])
-    _show(api, posted, MARKER, comment(standing, public_url), may_post=has_news and not standing.plan.is_closed)
-    _publish_checks(api, standing, posted)
+    _show(api, posted, MARKER, comment(standing, links), may_post=has_news and not standing.plan.is_closed)
+    for check in CHECKS:
+        _publish_check(api, posted, check, standing.of(check), links)
     url = f"{standing.plan.url}#issuecomment-{posted.comments[MARKER].id}"
     for state in standing.tunes:
         if state.request.author and state.is_finished and not state.request.is_cancelled:
@@ -67,7 +68,7 @@ def _show(api: PullApi, posted: Posted, marker: str, text: str, *, may_post: boo
     shown, body = posted.comments.setdefault(marker, PostedComment()), f"{marker}\n{text}"
     if shown.digest == _digest(body) or not (may_post or shown.digest):
         return
-    shown.digest = "unknown"  # an error does not mean that the write failed
+    shown.digest = "unknown"  # a crash or an error does not mean that the write failed
     shown.id = shown.id or api.find_comment(marker)
     if not (shown.id and _edit(api, shown.id, body)):
         shown.id = None
@@ -83,25 +84,28 @@ def _edit(api: PullApi, comment_id: int, body: str) -> bool:
     return False
 
 
-def _publish_checks(api: PullApi, standing: Standing, posted: Posted) -> None:
-    head = standing.plan.commits.head
-    existing: Callable[[], dict[str, int]] = cache(lambda: api.check_run_ids(head))
-    for check in CHECKS:
-        old, run = posted.runs.get(check), check_run(check, standing.of(check))
-        # With the jobs in it, a re-run that finds the same still gets an answer.
-        digest = _digest(head, run, [record.job.id for record in standing.of(check).records])
-        if old and old.digest == digest:
-            continue
-        if old and not old.is_completed and old.head != head:
-            api.update_check_run(old.id, superseded(check))
-            old.is_completed = True
-        # A completed run cannot be reopened, and keeps its annotations; a new one of the same name replaces it.
-        external_id = f"{api.ref.number}:{check}:{old.id if old else 0}"
-        if run_id := old.id if old and not old.is_completed else existing().get(external_id):
-            api.update_check_run(run_id, run)
-        else:
-            run_id = api.create_check_run(head, external_id, run)
-        posted.runs[check] = PostedRun(id=run_id, head=head, digest=digest, is_completed=run.status == "completed")
+def _publish_check(api: PullApi, posted: Posted, check: Check, standing: Standing, links: Links) -> None:
+    head, run, shown = standing.plan.commits.head, check_run(check, standing, links), posted.runs.get(check)
+    # With the jobs in it, a re-run that finds the same still gets an answer.
+    digest = _digest(head, run, [record.job.id for record in standing.records])
+    if shown and shown.is_unsure:
+        shown.id, shown.is_completed = api.find_check_run(shown.head, shown.external_id) or (None, False)
+        # Nothing is written to a completed run, so if it is one, the last write arrived.
+        shown.digest, shown.is_unsure = shown.digest if shown.is_completed else "", False
+    if shown and shown.digest == digest:
+        return
+    if shown and shown.id and not shown.is_completed and shown.head != head:
+        _write_run(api, shown, superseded(check), "")
+    # A completed run cannot be reopened, and keeps its annotations; a new one of the same name replaces it.
+    if not shown or shown.is_completed or shown.head != head:
+        shown = posted.runs[check] = PostedRun(external_id=f"{api.ref.number}:{secrets.token_hex(8)}", head=head)
+    _write_run(api, shown, run, digest)
+
+
+def _write_run(api: PullApi, shown: PostedRun, run: CheckRun, digest: str) -> None:
+    shown.digest, shown.is_unsure = digest, True
+    shown.id = api.write_check_run(shown.id, shown.head, shown.external_id, run)
+    shown.is_completed, shown.is_unsure = run.status == "completed", False
 
 
 def _digest(*content: object) -> str:

@@ -1,29 +1,27 @@
 """Handles stored events, wakes runners and publishes results. The only part that calls GitHub."""
 
 import logging
-import time
-from collections.abc import Callable, Collection
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
-from http import HTTPStatus
-
-from github import GithubException
-from kombu.exceptions import OperationalError
-from redis import RedisError
-from redis.exceptions import LockError
 
 from bot import commands, tunes
 from bot.commands.conversation import Conversation
 from bot.commands.quotas import Quotas
-from bot.github.api import PullApi, PullRef, asked_to_wait_s, connect_as_app
+from bot.github.api import PullApi, PullRef, connect_as_app
+from bot.github.budget import Budget
 from bot.github.events import CommentPosted, Event, PullChanged, RunRerequested, is_signed, parse_event
 from bot.inbox import Inbox
+from bot.lanes import Lanes, keep_going
+from bot.links import Links
 from bot.planning import replan
 from bot.publishing import publish
-from bot.reviews import Review, Reviews
+from bot.recovery import Recovery
+from bot.reviews import Hold, Review, Reviews
 from bot.settings import App
 from bot.standing import Standing
 from bot.views.checks import check_name
-from workers.jobs.agenda import Agenda
 from workers.jobs.connection import connect
 from workers.jobs.roster import Roster
 from workers.jobs.store import JobStore
@@ -31,9 +29,6 @@ from workers.jobs.waking import Sweeper
 from workers.report import CHECKS, Check
 
 log = logging.getLogger(__name__)
-IDLE_S = 0.1
-LONGEST_BACKOFF_S = 600
-MOST_TRIES = 150  # about a day of them
 
 
 class Scheduler:
@@ -41,48 +36,33 @@ class Scheduler:
         redis = connect(redis_url)
         self._app, self._client = app, cache(partial(connect_as_app, app))
         self._inbox, self._reviews, self._jobs = Inbox(redis), Reviews(redis), JobStore(redis)
-        self._roster, self._sweeper = Roster(redis), Sweeper(redis, redis_url)
-        self._quotas, self._silent_until = Quotas(redis), 0.0
+        self._roster, self._sweeper, self._quotas = Roster(redis), Sweeper(redis, redis_url), Quotas(redis)
+        self._budget = Budget(redis, app.rate_factor)
+        self._lanes = Lanes(self._budget, forget_tokens=self._client.cache_clear)
+        self.recovery = Recovery(redis, self._budget, self._client, app.serves, self._refresh)
 
-    def serve(self) -> None:
-        while True:
-            try:
-                if not self.step():
-                    time.sleep(IDLE_S)
-            except (RedisError, OperationalError) as error:
-                log.warning("Redis cannot be reached: %s", error)
-                time.sleep(1)
+    def serve(self, beat: Callable[[], None] = lambda: None) -> None:
+        def turn() -> bool:
+            self.recovery.begin_if_due()
+            return self._work()
+
+        # In a thread of its own, so that a slow GitHub holds up no runner.
+        sweeping = threading.Thread(target=keep_going, args=[self._sweeper.sweep], daemon=True)
+        sweeping.start()
+        keep_going(turn, beat, is_wanted=sweeping.is_alive)
 
     def step(self) -> bool:
-        """Handles one event and publishes one pull request, at most. Says whether there was any to do."""
-        handled = self._work_on(self._inbox.agenda, self._handle_delivery, self._inbox.discard)
-        published = self._work_on(self._jobs.urgent, self._publish) or self._work_on(self._jobs.changed, self._publish)
+        """One turn of all that `serve` does, but for beginning a recovery. Says whether there was any work."""
+        has_worked = self._work()
         self._sweeper.sweep()
-        return handled or published
+        return has_worked
 
-    def _work_on(self, agenda: Agenda, work: Callable[[str], None], then: Callable[[str], None] | None = None) -> bool:
-        if time.monotonic() < self._silent_until or not (taken := agenda.take()):
-            return False
-        try:
-            work(taken.item)
-        except Exception as error:
-            expected = isinstance(error, GithubException | OSError | LockError)
-            log.warning("%s failed (try %d): %r", taken.item, taken.tries, error, exc_info=not expected)
-            if self._is_worth_retrying(error) and taken.tries < MOST_TRIES:
-                agenda.add(taken.item, min(2 ** (taken.tries - 2), LONGEST_BACKOFF_S))
-                return True
-        if then:
-            then(taken.item)
-        agenda.done(taken)
-        return True
-
-    def _is_worth_retrying(self, error: Exception) -> bool:
-        if not isinstance(error, GithubException):
-            return True
-        self._silent_until = time.monotonic() + asked_to_wait_s(error)
-        if error.status == HTTPStatus.UNAUTHORIZED:  # PyGithub would go on using the token
-            self._client.cache_clear()
-        return error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+    def _work(self) -> bool:
+        """One event, one pull request to publish and one step of recovery, at most. Commands go first."""
+        inbox, jobs, take = self._inbox, self._jobs, self._lanes.work_on
+        handled = any(take(agenda, self._handle_delivery, inbox.discard) for agenda in (inbox.urgent, inbox.agenda))
+        published = take(jobs.urgent, partial(self._publish, is_urgent=True)) or take(jobs.changed, self._publish)
+        return take(self.recovery.agenda, self.recovery.do) or handled or published
 
     def _handle_delivery(self, delivery_id: str) -> None:
         if not (delivery := self._inbox.read(delivery_id)):
@@ -91,55 +71,76 @@ class Scheduler:
         # Checked again, since whoever can write to Redis need not know the secret.
         if not is_signed(self._app.webhook_secret.get_secret_value(), body, delivery.signature):
             log.error("Delivery %s is not signed by GitHub, and is dropped", delivery_id)
-        elif event := parse_event(delivery.event, body):
+        elif (event := parse_event(delivery.event, body)) and self._app.serves(event.repository):
+            self.recovery.watch(event.repository, event.installation)
             self._handle(event, delivery_id)
+        elif event:
+            log.warning("%s is not in KERNELWATCH_REPOSITORIES, so its event is dropped", event.repository)
 
     def _handle(self, event: Event, cause: str) -> None:
-        if isinstance(event, PullChanged | CommentPosted):
-            api = self._api(PullRef(repository=event.repository, number=event.number), event.installation)
-            if isinstance(event, CommentPosted):
-                self._obey(event, api, cause)
-            else:
-                self._replan(api, event.installation, cause)
-            return
-        rerun = [check for check in CHECKS if not isinstance(event, RunRerequested) or event.name == check_name(check)]
-        for pull in self._reviews.pulls_at(event.repository, event.head):
-            if (review := self._reviews.get(str(pull))) and review.plan.commits.head == event.head:
-                self._replan(self._api(pull, event.installation), event.installation, cause, rerun)
+        if isinstance(event, CommentPosted):
+            self._obey(event, cause)
+        elif isinstance(event, PullChanged):
+            self._refresh(PullRef(repository=event.repository, number=event.number), event.installation, cause)
+        else:
+            rerun = [c for c in CHECKS if not isinstance(event, RunRerequested) or event.name == check_name(c)]
+            for pull in self._reviews.pulls_at(event.repository, event.head):
+                if (review := self._reviews.get(str(pull))) and review.plan.commits.head == event.head:
+                    self._refresh(pull, event.installation, cause, rerun)
 
-    def _obey(self, event: CommentPosted, api: PullApi, cause: str) -> None:
+    def _refresh(self, pull: PullRef, installation: int, cause: str, rerun: Collection[Check] = ()) -> None:
+        with self._holding(pull, installation) as (hold, api):
+            if review := self._replanned(hold.review, api, installation, cause, rerun):
+                hold.save(review, self._jobs.changed)
+
+    def _obey(self, event: CommentPosted, cause: str) -> None:
         if not (typed := commands.commands_of(event)):
             return
-        self._replan(api, event.installation, cause)  # the comment may overtake a push, or predate the App
-        with self._reviews.lock(key := str(api.ref)):
-            if review := self._reviews.get(key):
+        pull = PullRef(repository=event.repository, number=event.number)
+        with self._holding(pull, event.installation) as (hold, api):
+            # The comment may overtake a push, or predate the App.
+            if review := self._replanned(hold.review, api, event.installation, cause):
+                hold.save(review, self._jobs.changed)
                 means = self._jobs, self._roster, self._quotas, self._app
                 commands.obey(typed, Conversation(event.comment_id, event.author, event.said_at, review, api, *means))
-                self._save(review)
-        self._replan(api, event.installation, cause)  # a command may call for a build
+                self._replanned(review, api, event.installation, cause)  # a command may call for a run
+                hold.save(review, self._jobs.urgent)
 
-    def _replan(self, api: PullApi, installation: int, cause: str, rerun: Collection[Check] = ()) -> None:
-        with self._reviews.lock(key := str(api.ref)):
-            review = self._reviews.get(key)
-            if plan := replan(api, self._jobs, review, self._roster.toolkits(), cause, rerun):
-                review = review or Review(pull=api.ref, installation=installation, plan=plan)
-                review.installation, review.plan = installation, plan
-                self._save(review)
+    def _replanned(
+        self, review: Review | None, api: PullApi, installation: int, cause: str, rerun: Collection[Check] = ()
+    ) -> Review | None:
+        plan = replan(api, self._jobs, review, self._roster.toolkits(), cause, rerun, self._roster.devices())
+        if plan is None:
+            return None
+        review = review or Review(pull=api.ref, installation=installation, plan=plan)
+        review.installation, review.plan, review.is_private = installation, plan, api.read().is_private
+        return review
 
-    def _save(self, review: Review) -> None:
-        self._reviews.save(review)
-        self._jobs.changed.add(str(review.pull))
+    def _publish(self, key: str, *, is_urgent: bool = False) -> None:
+        with self._reviews.hold(key) as hold:
+            if not (review := hold.review) or not self._app.serves(review.pull.repository):
+                return
 
-    def _publish(self, key: str) -> None:
-        with self._reviews.lock(key):
-            if review := self._reviews.get(key):
-                try:
-                    tunes.follow_plan(review, self._jobs, self._app.unasked_tunes)
-                    standing = Standing.read(review, self._jobs, self._roster)
-                    publish(self._api(review.pull, review.installation), review, standing, self._app.public_url)
-                finally:
-                    self._reviews.save(review)
-                    tunes.advance(review, self._jobs)
+            def before_write(creates: bool) -> None:
+                self._budget.spend(creates=creates, is_urgent=is_urgent)
+                hold.save(review)
 
-    def _api(self, pull: PullRef, installation: int) -> PullApi:
-        return PullApi(self._client(installation), pull, self._app.app_id)
+            api = PullApi(self._client(review.installation), review.pull, self._app.app_id, before_write)
+            secret, head = self._app.webhook_secret.get_secret_value(), review.plan.commits.head
+            links = Links(self._app.public_url, secret, review.pull, head, review.is_private)
+            try:
+                tunes.follow_plan(review, self._jobs, self._app.unasked_tunes)
+                standing = Standing.read(review, self._jobs, self._roster)
+                of_tunes = [record for state in standing.tunes for record in (state.naming, *state.records) if record]
+                self._jobs.keep(record.job.id for record in (*standing.records, *of_tunes))
+                publish(api, review, standing, links)
+            finally:
+                hold.save(review)
+                tunes.advance(review, self._jobs)
+            if review.plan.is_closed and review.is_idle:
+                hold.forget()
+
+    @contextmanager
+    def _holding(self, pull: PullRef, installation: int) -> Iterator[tuple[Hold, PullApi]]:
+        with self._reviews.hold(str(pull)) as hold:
+            yield hold, PullApi(self._client(installation), pull, self._app.app_id)

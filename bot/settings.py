@@ -89,7 +89,23 @@ class App(Webhook, Policy):
     app_id: int
     private_key_file: FilePath
     public_url: str
+    repositories: Annotated[frozenset[str], NoDecode]
     github_api: str = GITHUB_API
+    rate_factor: float = Field(1, gt=0, le=10**6)
+
+    def serves(self, repository: str) -> bool:
+        return not self.repositories.isdisjoint([repository.lower(), f"{repository.lower().partition('/')[0]}/*"])
+
+    @field_validator("repositories", mode="before")
+    @classmethod
+    def _full_names(cls, text: object) -> object:
+        if not isinstance(text, str):
+            return text
+        words = re.findall(r"[^\s,;\"'\[\]]+", text.lower())
+        names = [re.sub(r"^https?://[^/]+/|(\.git)?/?$", "", word) for word in words]
+        if not names or not all(re.fullmatch(r"[\w-]+/([\w.-]+|\*)", name, re.ASCII) for name in names):
+            raise ValueError("it must list repositories as `OWNER/NAME`, or `OWNER/*` for all of one owner")
+        return names
 
     @field_validator("public_url", "github_api")
     @classmethod

@@ -8,10 +8,12 @@ from bot.reviews import Review
 
 def is_trusted(api: PullApi, review: Review | None) -> bool:
     """Someone with write access wrote the pull request, or approved or gave a command at its present head."""
-    pull = api.read()
+    pull, trust = api.read(), api.preferences.trust
     if review and review.vouched_for == pull.head:
         return True
-    return api.can_write(pull.author) or any(map(api.can_write, api.approvers(at=pull.head)))
+    if trust.authors and api.can_write(pull.author):
+        return True
+    return trust.approvals and any(map(api.can_write, api.approvers(at=pull.head)))
 
 
 def vouch(review: Review, said_at: datetime) -> None:

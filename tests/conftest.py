@@ -1,10 +1,9 @@
 import pytest
 
 from bot.local_redis import local_redis
-from tests.support import Edited, needs
+from tests.support import needs, small_release
 from workers.jobs.connection import connect
 from workers.jobs.permissions import RUNNER_USER, admit_runners
-from workers.source.releases import release
 from workers.source.sandbox import Sandbox, why_unavailable
 from workers.task import Workbench
 
@@ -64,14 +63,4 @@ def runners_url(redis, redis_url):
 
 @pytest.fixture(scope="session")
 def small_vllm():
-    """0.9.1 with only what the checks read, so that hosting and cloning it is quick."""
-    tree = release("0.9.1")
-    needed = ("CMakeLists", "cmake/", "docker/Dockerfile", ".buildkite/release", "vllm/envs", "vllm/utils")
-    needed += (
-        "vllm/model_executor/layers/quantization/utils/",
-        "vllm/_custom_ops",
-        "vllm/platforms/",
-        "vllm/triton_utils/",
-        "vllm/model_executor/layers/fused_moe/",
-    )
-    return Edited(tree, {path: None for path in tree.paths if not path.startswith(needed) or path.endswith(".json")})
+    return small_release()

@@ -51,6 +51,20 @@ class Edited(Tree):
         return [self._files[path] if path in self._files else self._tree.contents([path])[0] for path in paths]
 
 
+def small_release():
+    """0.9.1 with only what the checks read, so that hosting and cloning it is quick."""
+    tree = release("0.9.1")
+    needed = ("CMakeLists", "cmake/", "docker/Dockerfile", ".buildkite/release", "vllm/envs", "vllm/utils")
+    needed += (
+        "vllm/model_executor/layers/quantization/utils/",
+        "vllm/_custom_ops",
+        "vllm/platforms/",
+        "vllm/triton_utils/",
+        "vllm/model_executor/layers/fused_moe/",
+    )
+    return Edited(tree, {path: None for path in tree.paths if not path.startswith(needed) or path.endswith(".json")})
+
+
 def change(version, files, base_files=None):
     base = Edited(release(version), base_files or {})
     return Change(base, Edited(base, files))

@@ -5,15 +5,17 @@ import json
 import secrets
 import threading
 import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
 import requests
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from bot.demo.limits import CreationLimit
+from bot.demo.limits import WriteLimit
 from bot.demo.payloads import Json, Payloads
 from bot.demo.repository import Files, HostedRepository
-from bot.demo.state import INSTALLATION_ID, MAINTAINER, CheckRun, Comment, Exchange, Fault, Pull
+from bot.demo.state import INSTALLATION_ID, MAINTAINER, Attempt, CheckRun, Comment, Exchange, Fault, Pull, Webhook
 from bot.github.events import sign
 from workers.source.tree import Tree
 
@@ -24,7 +26,7 @@ class Hub:
     def __init__(self, folder: Path, url: str, webhook_url: str) -> None:
         self.folder, self.webhook_url, self.json = folder, webhook_url, Payloads(url)
         self.webhook_secret, self.app_key = secrets.token_hex(16), rsa.generate_private_key(65537, 2048)
-        self.lock, self.ids, self.creations = threading.Lock(), itertools.count(1000), CreationLimit()
+        self.lock, self.ids, self.limit = threading.Lock(), itertools.count(1000), WriteLimit()
         self.repositories: dict[str, HostedRepository] = {}
         self.pulls: list[Pull] = []
         self.check_runs: list[CheckRun] = []
@@ -33,9 +35,12 @@ class Hub:
         self.faults: list[Fault] = []
         self.exchanges: list[Exchange] = []
         self.webhooks: list[tuple[str, Json]] = []
+        self.attempts: list[Attempt] = []
+        self.carrier: Callable[[Webhook], None] = self._carry
+        """Replace it to lose, delay or double webhooks."""
 
-    def host(self, name: str, tree: Tree) -> HostedRepository:
-        self.repositories[name] = HostedRepository(name, self.folder / name)
+    def host(self, name: str, tree: Tree, *, branch: str = "main", private: bool = False) -> HostedRepository:
+        self.repositories[name] = HostedRepository(name, self.folder / name, branch, private)
         self.repositories[name].seed(tree)
         return self.repositories[name]
 
@@ -49,9 +54,9 @@ class Hub:
         author: str = "contributor",
         draft: bool = False,
     ) -> Pull:
-        number, base = len(self.pulls) + 1, repository.output("rev-parse", "main")
+        number, base = len(self.pulls) + 1, repository.output("rev-parse", repository.branch)
         head = repository.write(f"refs/pull/{number}/head", files, parent=base)
-        self.pulls.append(pull := Pull(repository, number, title, body, author, head, base, is_draft=draft))
+        self.pulls.append(pull := Pull(repository, number, title, body, author, head, base, repository.branch, draft))
         self.announce(pull, "opened")
         return pull
 
@@ -115,9 +120,10 @@ class Hub:
         return f"{self.json.root}/{pull.repository.name}/pull/{pull.number}"
 
     def _send(self, event: str, action: str, pull: Pull, details: Json) -> None:
+        pull.updated_at = datetime.now(UTC)
         payload = {
             "action": action,
-            "repository": self.json.repository(pull.repository.name),
+            "repository": self.json.hosted(pull.repository),
             "installation": {"id": INSTALLATION_ID, "node_id": "installation"},
             "sender": self.json.user(pull.author),
             **details,
@@ -126,11 +132,27 @@ class Hub:
 
     def deliver(self, event: str, payload: Json) -> None:
         self.webhooks.append((event, payload))
-        body = json.dumps(payload).encode()
+        self.carrier(Webhook(str(uuid.uuid4()), event, payload))
+
+    def attempt(self, webhook: Webhook) -> int:
+        body = json.dumps(webhook.payload).encode()
         headers = {
             "Content-Type": "application/json",
-            "X-GitHub-Event": event,
-            "X-GitHub-Delivery": str(uuid.uuid4()),
+            "X-GitHub-Event": webhook.event,
+            "X-GitHub-Delivery": webhook.guid,
             "X-Hub-Signature-256": sign(self.webhook_secret, body),
         }
-        requests.post(self.webhook_url, body, headers=headers, timeout=WEBHOOK_TIMEOUT_S).raise_for_status()
+        try:
+            status = requests.post(self.webhook_url, body, headers=headers, timeout=WEBHOOK_TIMEOUT_S).status_code
+        except requests.RequestException:
+            status = 0
+        self.log_attempt(webhook, status)
+        return status
+
+    def log_attempt(self, webhook: Webhook, status: int) -> None:
+        with self.lock:
+            self.attempts.append(Attempt(next(self.ids), webhook, status))
+
+    def _carry(self, webhook: Webhook) -> None:
+        if not 200 <= (status := self.attempt(webhook)) < 300:
+            raise ConnectionError(f"{self.webhook_url} answered {status or 'nothing'}")

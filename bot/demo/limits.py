@@ -10,7 +10,8 @@ MOST_COMMENT_CHARACTERS = 65_536
 MOST_OUTPUT_BYTES = 65_535
 MOST_ANNOTATIONS = 50
 MOST_PER_PAGE, MOST_FILES = 100, 3000
-CREATIONS_PER_WINDOW = {60: 80, 3600: 500}
+# Each write costs 5 of a minute's 900 points.
+WRITE_LIMITS = ((["POST"], 80, 60), (["POST"], 500, 3600), (["POST", "PATCH"], 180, 60))
 
 
 def comment_problems(fields: dict[str, Any]) -> Iterator[str]:
@@ -34,16 +35,23 @@ def check_run_problems(fields: dict[str, Any]) -> Iterator[str]:
         yield "an annotation's title is over 255 characters, or its line is below 1"
 
 
-class CreationLimit:
-    """The secondary rate limit on requests that create content."""
+class WriteLimit:
+    """The secondary rate limits on requests that write, times a factor."""
 
-    def __init__(self) -> None:
-        self._times: deque[float] = deque(maxlen=max(CREATIONS_PER_WINDOW.values()))
+    def __init__(self, factor: float = 1) -> None:
+        self._windows = [(verbs, int(most * factor), seconds, deque[float]()) for verbs, most, seconds in WRITE_LIMITS]
+        self.refusals, self.fullest = 0, 0.0
 
-    def wait_s(self) -> float:
+    def wait_s(self, verb: str) -> float:
         """0 if one more is allowed now, which is then counted."""
-        now, windows = time.monotonic(), CREATIONS_PER_WINDOW.items()
-        wait = max([0, *(self._times[-most] + seconds - now for seconds, most in windows if len(self._times) >= most)])
-        if not wait:
-            self._times.append(now)
-        return wait
+        now, windows = time.monotonic(), [window[1:] for window in self._windows if verb in window[0]]
+        for most, seconds, times in windows:
+            while times and times[0] <= now - seconds:
+                times.popleft()
+            if len(times) >= most:
+                self.refusals += 1
+                return times[0] + seconds - now
+        for most, _, times in windows:
+            times.append(now)
+            self.fullest = max(self.fullest, len(times) / most)
+        return 0

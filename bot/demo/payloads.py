@@ -3,10 +3,11 @@
 import base64
 import zlib
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from bot.demo.repository import HostedRepository
-from bot.demo.state import APP_ID, BOT, CheckRun, Comment, Pull
+from bot.demo.state import APP_ID, BOT, INSTALLATION_ID, Attempt, CheckRun, Comment, Pull
 
 Json = dict[str, Any]
 WHEN = "2026-01-01T00:00:00Z"
@@ -76,6 +77,30 @@ class Payloads:
             **DATES,
         }
 
+    def hosted(self, repository: HostedRepository) -> Json:
+        privacy = {"private": True, "visibility": "private"} if repository.is_private else {}
+        return {**self.repository(repository.name), "default_branch": repository.branch, **privacy}
+
+    def attempt(self, attempt: Attempt) -> Json:
+        return {
+            "id": attempt.id,
+            "guid": attempt.webhook.guid,
+            "delivered_at": _time(attempt.at),
+            "redelivery": False,
+            "duration": 0,
+            "status": "OK" if 200 <= attempt.status < 300 else "Failed",
+            "status_code": attempt.status,
+            "event": attempt.webhook.event,
+            "action": attempt.webhook.payload.get("action"),
+            "installation_id": INSTALLATION_ID,
+            "repository_id": None,
+        }
+
+    def content(self, repository: HostedRepository, path: str, sha: str) -> Json:
+        links = dict.fromkeys(("git_url", "html_url", "download_url"))
+        names = {"name": path.rpartition("/")[2], "path": path, "_links": {"self": self.api, "git": None, "html": None}}
+        return {**self.blob(repository, sha), "type": "file", **links, **names}
+
     def pull(self, pull: Pull) -> Json:
         """From a fork that the stand-in does not serve, so commits can be had only from the target."""
         name = pull.repository.name
@@ -89,7 +114,7 @@ class Payloads:
             "issue_url": self._issue_url(pull),
             "_links": {link: {"href": url} for link in f"self html issue {PULL_LINKS}".split()},
             "head": self._side(fork, "topic", pull.head),
-            "base": self._side(self.repository(name), pull.branch, pull.base),
+            "base": self._side(self.hosted(pull.repository), pull.branch, pull.base),
             "requested_reviewers": [],
             "requested_teams": [],
             "merged": False,
@@ -161,7 +186,7 @@ class Payloads:
             "author_association": "NONE",
             "performed_via_github_app": self.app() if comment.author == BOT else None,
             "reactions": self._reactions(),
-            **dict.fromkeys(DATES, comment.created_at.strftime("%Y-%m-%dT%H:%M:%SZ")),
+            **dict.fromkeys(DATES, _time(comment.created_at)),
         }
 
     def check_run(self, run: CheckRun) -> Json:
@@ -216,7 +241,8 @@ class Payloads:
             "labels": [{**_entity(f"{self.api}/labels/{name}"), **label, "name": name} for name in pull.labels],
             "assignees": [],
             "comments": len(pull.comments),
-            **DATES,
+            "created_at": WHEN,
+            "updated_at": _time(pull.updated_at),
         }
 
     def _issue_url(self, pull: Pull) -> str:
@@ -229,6 +255,10 @@ class Payloads:
     def _reactions(self) -> Json:
         kinds = ("total_count", "+1", "-1", "laugh", "confused", "heart", "hooray", "eyes", "rocket")
         return {"url": self.api, **dict.fromkeys(kinds, 0)}
+
+
+def _time(when: datetime) -> str:
+    return when.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _entity(url: str, links: str = "") -> Json:

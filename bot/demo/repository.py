@@ -1,21 +1,27 @@
 """A bare git repository that the stand-in hosts."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from workers.source.git import Repository
 from workers.source.tree import Tree
 
+
+class Symlink(str):
+    """As a file's content, makes it a link to this path."""
+
+
 Files = Mapping[str, str | bytes | None]
 """None deletes the file."""
 
 
 class HostedRepository(Repository):
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, branch: str = "main", is_private: bool = False) -> None:
         super().__init__(folder)
-        self.name = name
+        self.name, self.branch, self.is_private = name, branch, is_private
         folder.mkdir(parents=True)
-        self.run("init", "--bare", "--quiet", "--initial-branch=main")
+        self.run("init", "--bare", "--quiet", f"--initial-branch={branch}")
         self.run("config", "uploadpack.allowAnySHA1InWant", "true")
 
     def write(self, ref: str, files: Files, parent: str | None = None) -> str:
@@ -25,16 +31,17 @@ class HostedRepository(Repository):
         stream += [f"from {parent}\n".encode()] if parent else []
         for path, content in files.items():
             if content is None:
-                stream.append(f"D {path}\n".encode())
+                stream.append(f"D {_quoted(path)}\n".encode())
             else:
                 data = content.encode() if isinstance(content, str) else content
-                stream += [f"M 644 inline {path}\ndata {len(data)}\n".encode(), data, b"\n"]
+                mode = "120000" if isinstance(content, Symlink) else "644"
+                stream += [f"M {mode} inline {_quoted(path)}\ndata {len(data)}\n".encode(), data, b"\n"]
         self.run("fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(stream))
         return self.output("rev-parse", ref)
 
     def seed(self, tree: Tree) -> None:
         paths = sorted(tree.paths)
-        self.write("refs/heads/main", dict(zip(paths, tree.contents(paths), strict=True)))
+        self.write(f"refs/heads/{self.branch}", dict(zip(paths, tree.contents(paths), strict=True)))
 
     def changed_files(self, base: str, head: str) -> list[tuple[str, str, str]]:
         """Git's letter for each change, the old path and the new, since the merge base as on GitHub."""
@@ -44,3 +51,7 @@ class HostedRepository(Repository):
             old = next(fields)
             changes.append((status[0], old, next(fields) if status[0] == "R" else old))
         return changes
+
+
+def _quoted(path: str) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"'

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
+from urllib.parse import urlencode
 
 import jwt
 from flask import Blueprint, Flask, Response, abort, current_app, g, jsonify, request
@@ -47,12 +48,18 @@ def _admit() -> None:
             g.fault = fault
             if not fault.after_accepting:
                 _refuse(fault.status)
-    if request.endpoint == "api.create_token":
+    if request.path.startswith(f"{api.url_prefix}/app/"):
+        try:
+            jwt.decode(credential, hub.app_key.public_key(), ["RS256"], issuer=str(APP_ID))
+        except jwt.InvalidTokenError as error:
+            _refuse(401, str(error))
         return
     # Public repositories can be read by anyone.
     if credential not in hub.tokens and (credential or request.method != "GET"):
         _refuse(401, "Bad credentials")
-    if request.method == "POST" and (wait := hub.creations.wait_s()):
+    with hub.lock:
+        wait = hub.limit.wait_s(request.method)
+    if wait:
         _refuse(403, "You have exceeded a secondary rate limit", {"Retry-After": str(math.ceil(wait))})
 
 
@@ -69,14 +76,40 @@ def _record(response: Response) -> Response:
 
 @api.post("/app/installations/<int:_installation>/access_tokens")
 def create_token(_installation: int) -> tuple[Json, int]:
-    try:
-        credential = request.headers.get("Authorization", "").partition(" ")[2]
-        jwt.decode(credential, _hub().app_key.public_key(), ["RS256"], issuer=str(APP_ID))
-    except jwt.InvalidTokenError as error:
-        _refuse(401, str(error))
     _hub().tokens.add(token := f"ghs_{secrets.token_hex(30)}")
     expiry = (datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
     return {"token": token, "expires_at": expiry, "permissions": PERMISSIONS}, 201
+
+
+@api.get("/app/hook/deliveries")
+def list_attempts() -> Response:
+    size, cursor = request.args.get("per_page", 30, int), request.args.get("cursor", math.inf, float)
+    older = [attempt for attempt in reversed(_hub().attempts) if attempt.id < cursor]
+    response = jsonify([_hub().json.attempt(attempt) for attempt in older[:size]])
+    if older[size:]:
+        response.headers["Link"] = f'<{request.base_url}?per_page={size}&cursor={older[size - 1].id}>; rel="next"'
+    return response
+
+
+@api.post("/app/hook/deliveries/<int:attempt_id>/attempts")
+def redeliver(attempt_id: int) -> tuple[Json, int]:
+    attempt = next((attempt for attempt in _hub().attempts if attempt.id == attempt_id), None) or _refuse(404)
+    _hub().carrier(attempt.webhook)
+    return {}, 202
+
+
+@api.get(f"{REPO}/contents/<path:path>")
+def get_content(path: str) -> Json:
+    name = f"{request.args.get('ref', _repository().branch)}:{path}"
+    sha = _repository().output("rev-parse", "--verify", "--quiet", name, allow=1) or _refuse(404)
+    return _hub().json.content(_repository(), path, sha)
+
+
+@api.get(f"{REPO}/pulls")
+def list_pulls() -> Response:
+    """All of them, the last to change first, which is all that the bot asks for."""
+    pulls = [pull for pull in _hub().pulls if pull.repository is _repository()]
+    return _page([_hub().json.pull(pull) for pull in sorted(pulls, key=lambda pull: pull.updated_at, reverse=True)])
 
 
 @api.get(f"{REPO}/pulls/<int:number>")
@@ -189,8 +222,10 @@ def upload_pack() -> Response:
 
 def _apply(run: CheckRun, fields: Json) -> None:
     _validate(limits.check_run_problems(fields))
+    _validate(["a completed run cannot be reopened"] if run.conclusion and not fields.get("conclusion") else [])
     run.output = fields.get("output", run.output)
     run.annotations += fields.get("output", {}).get("annotations", [])  # GitHub adds, and never replaces
+    run.details_url = fields.get("details_url", run.details_url)
     run.conclusion = fields.get("conclusion", run.conclusion)
     status = "completed" if run.conclusion else fields.get("status") or run.statuses[-1]
     if run.statuses[-1:] != [status]:
@@ -202,7 +237,7 @@ def _page(items: list[Json], within: str | None = None) -> Response:
     shown = items[(number - 1) * size : number * size]
     response = jsonify({"total_count": len(items), within: shown} if within else shown)
     if number * size < len(items):
-        response.headers["Link"] = f'<{request.base_url}?per_page={size}&page={number + 1}>; rel="next"'
+        response.headers["Link"] = f'<{request.base_url}?{urlencode({**request.args, "page": number + 1})}>; rel="next"'
     return response
 
 

@@ -53,6 +53,7 @@ def settings_for(hub: Hub, folder: Path) -> dict[str, str]:
         "KERNELWATCH_PRIVATE_KEY_FILE": str(key),
         "KERNELWATCH_WEBHOOK_SECRET": hub.webhook_secret,
         "KERNELWATCH_PUBLIC_URL": hub.webhook_url.removesuffix("/webhook"),
+        "KERNELWATCH_REPOSITORIES": "demo/*",
         "KERNELWATCH_GITHUB_API": hub.json.api,
         "KERNELWATCH_DATA": str(folder / "data"),
         "KERNELWATCH_CLONES": str(folder / "clones"),

@@ -42,6 +42,7 @@ class Pull:
     reviews: list[tuple[str, str, str]] = field(default_factory=list)
     """Each reviewer, verdict and commit, in order."""
     comments: list[Comment] = field(default_factory=list)
+    updated_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def bot_comments(self) -> list[Comment]:
@@ -57,8 +58,27 @@ class CheckRun:
     external_id: str
     statuses: list[str] = field(default_factory=list)
     conclusion: str | None = None
+    details_url: str | None = None
     output: dict[str, Any] = field(default_factory=dict)
     annotations: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Webhook:
+    guid: str
+    event: str
+    payload: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """At delivering a webhook."""
+
+    id: int
+    webhook: Webhook
+    status: int
+    """0 where nothing answered."""
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass(frozen=True)

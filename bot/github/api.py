@@ -1,7 +1,10 @@
 """All that kernelwatch asks of GitHub, through PyGithub."""
 
+import base64
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from http import HTTPStatus
 from typing import Any, Literal
@@ -10,6 +13,7 @@ from github import Auth, Github, GithubException, UnknownObjectException
 from github.PullRequest import PullRequest
 
 from bot.github.tree import ProfileTree
+from bot.preferences import PATH, Preferences, read_preferences
 from bot.settings import App
 from config_tables.catalogue import Frozen
 from workers.source.mirror import Commits
@@ -30,6 +34,7 @@ class PullRef(Frozen):
 
 class Pull(Frozen):
     url: str
+    title: str
     text: str
     author: str
     labels: tuple[str, ...]
@@ -37,12 +42,15 @@ class Pull(Frozen):
     is_draft: bool
     head: str
     branch: str
+    updated_at: datetime
+    is_private: bool
 
 
 class CheckRun(Frozen):
     name: str
     status: Status
     conclusion: Conclusion | None = None
+    details_url: str | None = None
     output: dict[str, Any]
 
 
@@ -52,9 +60,10 @@ def connect(base_url: str, auth: Auth.Auth | None) -> Github:
     return Github(base_url=base_url.rstrip("/"), auth=auth, retry=None, lazy=True, per_page=100, **pauses)
 
 
-def connect_as_app(app: App, installation: int) -> Github:
+def connect_as_app(app: App, installation: int | None) -> Github:
+    """With no installation, as the App itself."""
     identity = Auth.AppAuth(app.app_id, app.private_key_file.read_text())
-    return connect(app.github_api, identity.get_installation_auth(installation))
+    return connect(app.github_api, identity if installation is None else identity.get_installation_auth(installation))
 
 
 def asked_to_wait_s(error: GithubException) -> float:
@@ -72,8 +81,15 @@ def asked_to_wait_s(error: GithubException) -> float:
 class PullApi:
     """One pull request. It is read once, so make a new one for each piece of work."""
 
-    def __init__(self, client: Github, ref: PullRef, app_id: int | None = None) -> None:
+    def __init__(
+        self,
+        client: Github,
+        ref: PullRef,
+        app_id: int | None = None,
+        before_write: Callable[[bool], None] = lambda creates: None,
+    ) -> None:
         self._repository, self.ref, self._app_id = client.get_repo(ref.repository), ref, app_id
+        self._before_write = before_write
 
     @cached_property
     def _pull(self) -> PullRequest:
@@ -83,6 +99,7 @@ class PullApi:
         pull = self._pull
         return Pull(
             url=pull.html_url,
+            title=pull.title,
             text=f"{pull.title}\n{pull.body or ''}",
             author=pull.user.login,
             labels=tuple(label.name for label in pull.labels),
@@ -90,7 +107,21 @@ class PullApi:
             is_draft=pull.draft,
             head=pull.head.sha,
             branch=pull.base.ref,
+            updated_at=pull.updated_at,
+            is_private=pull.base.repo.private,
         )
+
+    @cached_property
+    def preferences(self) -> Preferences:
+        """No ref is named, so GitHub takes the default branch: no pull request sets its own rules."""
+        try:
+            file = self._repository.requester.requestJsonAndCheck("GET", f"{self._repository.url}/contents/{PATH}")[1]
+        except UnknownObjectException:
+            return Preferences()
+        if not isinstance(file, dict) or file["type"] != "file":
+            return Preferences.in_place_of("It is no file.")
+        # GitHub leaves out the content of a large one.
+        return read_preferences(base64.b64decode(file["content"]), file["size"])
 
     def pin(self) -> Commits:
         """The head, and the target's tip. `base.sha` lags behind that, and is right only once the branch moves on."""
@@ -110,6 +141,8 @@ class PullApi:
 
     def can_write(self, login: str) -> bool:
         """`author_association` is no permission: a member of the organisation may have none here."""
+        if login.lower() in self.preferences.trust.users:
+            return True
         with suppress(UnknownObjectException):
             return self._repository.get_collaborator_permission(login) in ("admin", "write")
         return False
@@ -147,18 +180,28 @@ class PullApi:
     def edit_comment(self, comment_id: int, body: str) -> None:
         self._issue_call("PATCH", f"comments/{comment_id}", body=body)
 
-    def check_run_ids(self, head: str) -> dict[str, int]:
-        """By external id."""
+    def find_check_run(self, head: str, external_id: str) -> tuple[int, bool] | None:
+        """Its id, and whether it is completed."""
         runs = self._repository.get_commit(head).get_check_runs(filter="all")
-        return {run.external_id: run.id for run in runs if run.app.id == self._app_id}
+        ours = (run for run in runs if (run.app.id, run.external_id) == (self._app_id, external_id))
+        return next(((run.id, run.status == "completed") for run in ours), None)
 
-    def create_check_run(self, head: str, external_id: str, run: CheckRun) -> int:
+    def write_check_run(self, run_id: int | None, head: str, external_id: str, run: CheckRun) -> int:
+        """Creates it where there is no id. An annotation that GitHub refuses must not leave it in progress."""
         fields = run.model_dump(exclude_none=True)
-        return self._repository.create_check_run(head_sha=head, external_id=external_id, **fields).id
-
-    def update_check_run(self, run_id: int, run: CheckRun) -> None:
-        self._repository.get_check_run(run_id).edit(**run.model_dump(exclude_none=True))
+        self._before_write(run_id is None)
+        try:
+            if run_id is None:
+                return self._repository.create_check_run(head_sha=head, external_id=external_id, **fields).id
+            self._repository.get_check_run(run_id).edit(**fields)
+        except GithubException as error:
+            if error.status != HTTPStatus.UNPROCESSABLE_ENTITY or not run.output.get("annotations"):
+                raise
+            plain = run.model_copy(update={"output": run.output | {"annotations": []}})
+            return self.write_check_run(run_id, head, external_id, plain)
+        return run_id
 
     def _issue_call(self, verb: str, path: str, **fields: str) -> int:
         url = f"{self._repository.url}/issues/{path}"
+        self._before_write(verb == "POST")
         return int(self._repository.requester.requestJsonAndCheck(verb, url, input=fields)[1]["id"])

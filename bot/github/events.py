@@ -10,6 +10,14 @@ from pydantic import AliasPath, AwareDatetime, Field
 from config_tables.catalogue import Frozen
 
 PULL_ACTIONS = ("opened", "synchronize", "reopened", "ready_for_review", "converted_to_draft", "edited", "closed")
+ACTIONS = {
+    "pull_request": PULL_ACTIONS,
+    "pull_request_review": ("submitted", "dismissed"),
+    "issue_comment": ("created",),
+    "check_run": ("rerequested",),
+    "check_suite": ("rerequested",),
+}
+"""Those that may concern kernelwatch, by event."""
 
 
 def _at(*path: str) -> Any:
@@ -65,7 +73,7 @@ def parse_event(name: str, body: bytes) -> Event | None:
     match name, payload:
         case "pull_request", {"action": action} if action in PULL_ACTIONS:
             return PullChanged.model_validate(payload)
-        case "pull_request_review", {"action": "submitted", "review": {"state": "approved"}}:
+        case "pull_request_review", {"review": {"state": "approved" | "changes_requested" | "dismissed"}}:
             return PullChanged.model_validate(payload)
         case "issue_comment", {"action": "created", "issue": {"pull_request": _}}:
             return CommentPosted.model_validate(payload)

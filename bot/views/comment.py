@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bot.links import Links
 from bot.standing import Standing
 from bot.views import report as view
 from bot.views import tuning as tuning_view
@@ -17,8 +18,8 @@ DOING = {"compile": "compiling rows", "benchmark": "timing", "kernels": "timing 
 DOING |= {"layers": "timing layers", "serving": "measuring the whole model", "build": "building"}
 
 
-def comment(standing: Standing, public_url: str) -> str:
-    return render(blocks(standing, public_url))
+def comment(standing: Standing, links: Links) -> str:
+    return render(blocks(standing, links.root), links.report())
 
 
 def blocks(standing: Standing, public_url: str) -> list[Block]:

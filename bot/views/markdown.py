@@ -4,23 +4,26 @@ import html
 import re
 from collections.abc import Iterable
 
-from bot.views.document import Block, Code, Fold, Paragraph, Table, spans
+from bot.views.document import Block, Code, Fold, Link, Paragraph, Table, spans
 from workers.wording import printable
 
 MAX_BYTES = 60_000  # GitHub allows 65,535, and counts some fields in bytes
-LEFT_OUT = "Some of this report does not fit here. `kernelwatch review` prints all of it."
+LONGEST_TEXT = 4000
+"""So that one finding cannot crowd out the rest."""
+LEFT_OUT = "Some of this report does not fit here."
 # Escaping does not stop GitHub's mentions, references and bare links; an invisible joiner does.
 LINKISH = re.compile(r"(@|#|\bwww(?=\.)|\bGH(?=-\d)|:(?=//|[\w+-]+:))", re.IGNORECASE)
 
 
-def render(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[Block], whole_url: str | None = None) -> str:
     """Whole blocks, in order, for as long as they fit."""
     parts, room = list[str](), MAX_BYTES
     for block in blocks:
         text = _block(block)
         room -= len(text.encode()) + 2
         if room < 0:
-            return "\n\n".join([*parts, LEFT_OUT])
+            links = [Link("See all of it", whole_url)] if whole_url else []
+            return "\n\n".join([*parts, _block(Paragraph(LEFT_OUT, links=links))])
         parts.append(text)
     return "\n\n".join(parts)
 
@@ -44,6 +47,7 @@ def _block(block: Block) -> str:
 
 
 def _inline(text: str) -> str:
+    text = text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"
     return "".join(f"`{part}`" if is_code else _escaped(part) for part, is_code in spans(printable(text)))
 
 

@@ -39,7 +39,7 @@ class Bot:
     def _drain(self):
         while self.scheduler.step():
             pass
-        return not self.redis.exists("inbox", "jobs:changed", "jobs:urgent")
+        return not self.redis.exists("inbox", "inbox:urgent", "jobs:changed", "jobs:urgent", "recovery")
 
 
 @pytest.fixture

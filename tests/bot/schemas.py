@@ -7,6 +7,10 @@ from pydantic import BaseModel
 # For each operation: the schemas of its request, one of which must fit, and that of its response.
 OPERATIONS = {
     "create_token": (["AppInstallationsInstallationIdAccessTokensPostBody"], "InstallationToken"),
+    "list_attempts": ([], "HookDeliveryItem"),
+    "redeliver": ([], "AppHookDeliveriesDeliveryIdAttemptsPostResponse202"),
+    "get_content": ([], "ContentFile"),
+    "list_pulls": ([], "PullRequestSimple"),
     "get_pull": ([], "PullRequest"),
     "list_files": ([], "DiffEntry"),
     "get_ref": ([], "GitRef"),
@@ -35,7 +39,7 @@ def assert_conforms(hub):
         webhooks.parse_obj(event, payload)
     for exchange in hub.exchanges:
         requests, response = OPERATIONS[exchange.operation]
-        assert exchange.status != 422, exchange
+        assert exchange.status != 422 or "planted" in exchange.response["message"], exchange
         if requests:
             schema = requests[-1] if exchange.request.get("status") != "completed" else requests[0]
             assert_no_unknown_keys(getattr(models, schema).model_validate(exchange.request), exchange.request)

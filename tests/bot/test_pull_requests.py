@@ -108,7 +108,7 @@ def test_a_repeated_event_or_a_new_title_costs_nothing(hub, vllm, bot, narrowed)
     hub.retitle(pull, "Narrow the list")
     bot.schedule()
     assert not bot.jobs.waiting("cpu")
-    assert {exchange.operation for exchange in hub.exchanges[seen:]} == {"get_pull", "list_files"}
+    assert {exchange.operation for exchange in hub.exchanges[seen:]} == {"get_pull", "get_content", "list_files"}
 
 
 def test_a_draft_uses_no_gpu_until_it_is_ready(hub, vllm, bot):

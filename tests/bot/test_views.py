@@ -1,5 +1,6 @@
 import re
 
+from cmarkgfm import Options, github_flavored_markdown_to_html
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -35,7 +36,7 @@ hostile = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=8).ma
 @given(hostile)
 def test_text_stays_text(text):
     blocks = [Fold(text, [Paragraph(text, lead=text, icon="⚠️"), Table(["a", "b"], [[text, "last"]])])]
-    html = MarkdownIt("js-default", {"html": True}).render(render(blocks))
+    html = github_flavored_markdown_to_html(render(blocks), Options.CMARK_OPT_UNSAFE)  # GitHub's own parser
     assert set(re.findall(r"</?(\w+)", html)) <= OUR_TAGS
     assert (html.count("</details>"), html.count("<td>"), "<td>last</td>" in html) == (1, 2, True)
     assert not re.search(r"@\w|#\d|://|\bwww\.", re.sub("<code>.*?</code>", "", html))
