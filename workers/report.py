@@ -87,6 +87,8 @@ class ValueChange(BaseModel):
     key: str
     before: str | None
     after: str | None
+    is_new_child: bool = False
+    """`before` is then its parent's."""
 
 
 class Estimate(BaseModel):

@@ -10,6 +10,7 @@ from workers.kernels import layers, new_code
 from workers.kernels import review as benchmark
 from workers.kernels.disturbances import watched
 from workers.launching import review as launching
+from workers.profiles import review as profiles
 from workers.report import CannotCheck, Report
 from workers.serving import review as serving
 from workers.source.tree import Change
@@ -39,13 +40,14 @@ WORK: dict[Work, Doer] = {
     "layers": layers.review,
     "serving": serving.review,
     "build": building.review,
+    "profiles": profiles.review,
     "name": naming.name_tables,
     "tune": _on_a_quiet_gpu(_tune),
 }
 
 
 def is_watched(path: str) -> bool:
-    return tables.concerns(path) or archs.concerns(path)
+    return tables.concerns(path) or archs.concerns(path) or profiles.concerns(path)
 
 
 def tasks_for(paths: Collection[str], models: Iterable[Model] = ()) -> list[Task]:
@@ -54,12 +56,13 @@ def tasks_for(paths: Collection[str], models: Iterable[Model] = ()) -> list[Task
     tasks = [Task(work="tables", models=models)] if any(map(tables.concerns, paths)) else []
     tasks += [Task(work="compile")] if any(map(launching.concerns, paths)) else []
     tasks += [Task(work="archs")] if any(map(archs.concerns, paths)) else []
+    tasks += [Task(work="profiles")] if any(map(profiles.concerns, paths)) else []
     devices = sorted({benchmark.device_of(path) for path in paths if name_of(path)}, key=str)
     return tasks + [Task(work="benchmark", models=models, device=device) for device in devices]
 
 
 def audit_tasks(build: Build | None, devices: Iterable[str], *, compile_rows: bool) -> list[Task]:
-    on_cpu: list[Work] = ["tables", "compile", "archs"] if compile_rows else ["tables", "archs"]
+    on_cpu: list[Work] = ["tables", "compile", "archs", "profiles"] if compile_rows else ["tables", "archs", "profiles"]
     on_gpu = [Task(work="benchmark", device=device, is_audit=True) for device in devices]
     return [Task(work=work, build=build, is_audit=True) for work in on_cpu] + on_gpu
 

@@ -15,12 +15,13 @@ if TYPE_CHECKING:  # these bring a C++ parser, which publishing a comment has no
 
 
 def value_changes(changes: Sequence[ValueChange]) -> Iterator[Fold]:
-    by_path = defaultdict(list)
+    by_path, new_children = defaultdict(list), {each.path for each in changes if each.is_new_child}
     for each in changes:
         sides = ("not set" if value is None else code(value or " ") for value in (each.before, each.after))
         by_path[each.path].append([code(each.key), *sides])
     for path, rows in by_path.items():
-        yield Fold(f"Merged values: {path}", [Table(["Key", "Before", "After"], rows)])
+        header = ["Key", "In its parent", "Here"] if path in new_children else ["Key", "Before", "After"]
+        yield Fold(f"Merged values: {path}", [Table(header, rows)])
 
 
 def values(profile: Profile) -> list[Block]:

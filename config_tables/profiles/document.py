@@ -153,9 +153,16 @@ def _explain(error: yaml.MarkedYAMLError, path: str) -> ProfileError:
     if error.context_mark and "while scanning" in (error.context or ""):
         mark = error.context_mark  # where the quote or the key began, and not where the file ran out
     place = Place(path, mark.line + 1 if mark else 1)
-    rest = mark.buffer[mark.pointer :] if mark and mark.buffer else ""
+    text = mark.buffer or "" if mark else ""
+    rest = text[mark.pointer :] if mark else ""
     if r"'\t'" in problem:
         return ProfileError("YAML allows no tab here. Use spaces.", place)
     if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return ProfileError("A merge conflict's marker is left in it.", place)
+    if rest.startswith("```"):
+        return ProfileError("A Markdown code fence is left in it.", place)
+    if (pasted := text.find("\N{NO-BREAK SPACE}")) >= 0:
+        return ProfileError(
+            "It has a no-break space here. Type a plain one.", Place(path, text.count("\n", 0, pasted) + 1)
+        )
     return ProfileError(f"It is not YAML: {quoted(problem)}.", place)

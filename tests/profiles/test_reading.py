@@ -68,6 +68,7 @@ def test_as_windows_saves_it(saved):
         ("vllm:\n  seed: 1\n  seed: 2", {}, "child.muh:4", "set twice, here and on line 3"),
         ("vllm:\n  model: a\n  model_path: b", {}, "child.muh:4", "set twice"),
         ("vllm:\n\tseed: 1", {}, "child.muh:3", "no tab"),
+        ("vllm:\n  seed:\xa01\n  port: 2", {}, "child.muh:3", "no-break space"),
         ("<<<<<<< HEAD\nconcurrency: 1\n", {}, "child.muh:2", "merge conflict"),
         ("extends: b.muh", {"b": "# nothing"}, "b.muh:1", "empty"),
     ],

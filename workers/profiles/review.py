@@ -14,7 +14,7 @@ from workers.profiles.findings import finding_of, problems_in, unchecked_limits
 from workers.profiles.options import Options, options_of
 from workers.profiles.repository import MOST_PROFILES, Profiles
 from workers.report import CannotCheck, Checked, Finding, NotChecked, Report, ValueChange
-from workers.source.tree import Change
+from workers.source.tree import Change, Without
 from workers.task import Task, Workbench
 from workers.wording import code, counted, file_names, listed
 
@@ -25,6 +25,8 @@ concerns = is_profile
 
 
 def review(change: Change, task: Task, bench: Workbench) -> Report:
+    if task.is_audit:
+        change = Change(Without(change.head, concerns), change.head)
     if not (touched := change.paths(concerns)):
         return Report()
     base, head = Profiles(change.base), Profiles(change.head)
@@ -41,9 +43,10 @@ def review(change: Change, task: Task, bench: Workbench) -> Report:
 
     report.findings += _brought({path: (before.get(path), after[path]) for path in concerned}, touched, options)
     report.not_checked += [entry for path in concerned for entry in unchecked_limits(after[path])]
-    changes = [each for path in concerned for each in _value_changes(path, before.get(path), after[path])]
-    report.value_changes = changes[:MOST_VALUES]
-    report.findings += [*_gpu_notes(base, head, concerned), *_notes(changes, sorted({*touched} - {*after}))]
+    changes = [each for path in concerned for each in _value_changes(before.get(path), after[path], head)]
+    if not task.is_audit:
+        report.value_changes = changes[:MOST_VALUES]
+        report.findings += [*_gpu_notes(base, head, concerned), *_notes(changes, sorted({*touched} - {*after}))]
     summary = f"Held {counted(len(concerned), 'profile')} against CCCL's schemas and the hardware's limits"
     report.checked.append(
         Checked(check="profiles", summary=summary + (", and the server's options." if options else "."))
@@ -79,12 +82,16 @@ def _heirs(problem: Problem, paths: list[str]) -> tuple[str, ...]:
     return () if problem.place.path in paths else tuple(paths)
 
 
-def _value_changes(path: str, old: Profile | ProfileError | None, new: Profile | ProfileError) -> Iterator[ValueChange]:
+def _value_changes(
+    old: Profile | ProfileError | None, new: Profile | ProfileError, head: Profiles
+) -> Iterator[ValueChange]:
+    """A new profile is held against its parent, so that what it inherits does not bury what it sets."""
     if isinstance(new, Profile):
-        before, after = _shown_values(old), _shown_values(new)
+        is_new_child = old is None and len(new.files) > 1
+        before, after = _shown_values(head.read(new.files[1]) if is_new_child else old), _shown_values(new)
         for key in (key for key in after | before if before.get(key) != after.get(key)):
             was, now = (side[key][:LONGEST_VALUE] if key in side else None for side in (before, after))
-            yield ValueChange(path=path, key=key[:LONGEST_VALUE], before=was, after=now)
+            yield ValueChange(path=new.path, key=key[:LONGEST_VALUE], before=was, after=now, is_new_child=is_new_child)
 
 
 def _shown_values(profile: Profile | ProfileError | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from config_tables.profiles.schemas import Schema
 from workers.profiles.cccl.expressions import Nominal, Unknown, Value
-from workers.profiles.cccl.headers import Header, Library, Struct, descendants, line_of, result_type, text_of
+from workers.profiles.cccl.headers import Header, Library, Struct, descendants, line_of, result_type, signature, text_of
 from workers.profiles.cccl.selector import SHARED, Built, Walk
 from workers.wording import code, counted, listed
 
@@ -61,10 +61,11 @@ def _extract(library: Library, header: Header) -> Extraction:
         else:
             gaps.append(f"{code(path)} is of the type {code(kind)}, which is no number, enum or struct.")
 
-    walks = {sm: Walk(library, header, selector, sm) for sm in _sms(header)}
+    by_sm = "compute_capability" in text_of(signature(selector))  # older releases name an SM in other ways
+    walks = {sm: Walk(library, header, selector, sm) for sm in _sms(header) if by_sm}
     references = {sm: _references(library, header, walk) for sm, walk in walks.items()}
     if not any(references.values()):
-        gaps.append("Its selector builds no policy from numbers of its own.")
+        gaps.append("No tuning: its selector takes no `compute_capability`, or builds no policy from numbers.")
     if partial := {each.line: each for of_sm in references.values() for each in of_sm if each.computed}:
         names = dict.fromkeys(code(name) for reference in partial.values() for name in reference.computed)
         gaps.append(f"Given as C++, and not as a value, in {counted(len(partial), 'tuning')}: {listed(names)}.")
