@@ -14,7 +14,7 @@ from workers.jobs.records import Job
 from workers.jobs.store import JobStore
 from workers.report import Check, NotChecked
 from workers.review import tasks_for
-from workers.task import Task
+from workers.task import Task, Work
 
 MOST_GPU_JOBS = 16
 NAMING, ASKED, UNASKED = -2, -1, 1
@@ -119,7 +119,8 @@ def _tasks(pull: Pull, paths: list[str] | None) -> tuple[list[Task], list[NotChe
     models = tuple(models_named_in(pull.text))
     if paths is None:  # the workers find the changes with git
         reason = f"GitHub lists no more than {MOST_LISTED_FILES} changed files, so the GPUs concerned are unknown."
-        return [Task(work=work, models=models) for work in ("tables", "compile", "archs")], _held_back(reason)
+        unlisted: list[Work] = ["tables", "compile", "archs", "profiles"]
+        return [Task(work=work, models=models) for work in unlisted], _held_back(reason)
     tasks = tasks_for(paths, models)
     on_cpu, on_gpu = [task for task in tasks if not task.gpu], [task for task in tasks if task.gpu]
     if on_gpu and pull.is_draft:
