@@ -82,7 +82,7 @@ def _layer_bench(words: Words, allowed: Allowed | None) -> LayerBench:
     layers = [LayerShape(precision=each, **shape) for each in PRECISIONS[typed] for shape in shapes]
     if not (layers := [layer for layer in layers if _fits_blocks(layer)]):
         raise Mistake(f"At TP={tp}, {model.name}'s layers cannot be cut into blocks of {USUAL_BLOCK}.")
-    given = {"user": f"{model.name} at TP={tp}", "layers": layers}
+    given = {"user": f"{model.name.rstrip('/').rpartition('/')[2]} at TP={tp}", "layers": layers}
     return _validated(LayerBench, words, given, ("moe_backend", "linear_backend"))
 
 

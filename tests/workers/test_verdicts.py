@@ -1,11 +1,14 @@
 import random
 
+import numpy as np
 import pytest
+from scipy.stats import ttest_ind
 
 from config_tables.families.base import USUAL_BATCH_SIZES
 from config_tables.families.gemm import GemmWorkload
+from tests import recorded
 from workers.kernels.comparing import MOST_BATCH_SIZES, Pair, batch_sizes, time_pair
-from workers.kernels.verdicts import estimate
+from workers.kernels.verdicts import Thresholds, estimate, estimate_unpaired, rounds_to_settle, score_difference
 
 
 def rounds(ratio, noise, count=10, seed=0):
@@ -50,3 +53,44 @@ def test_batch_sizes_lie_on_between_and_beyond_the_rows():
     assert {*USUAL_BATCH_SIZES, 5, 3, 193, 6000, 12000} <= set(sizes)
     many = batch_sizes(GemmWorkload(outputs=64, inputs=64), range(-5, 100_000, 7))
     assert (len(many), many[0], many[-1]) == (MOST_BATCH_SIZES, 1, 16384)
+
+
+def test_on_recorded_samples_a_table_is_not_told_from_itself():
+    rows = [row for seed in range(50) for row in recorded.review(seed)]
+    assert not any(Thresholds().is_far_slower(row.estimate) for row in rows)
+    assert sum(row.verdict in ("faster", "slower") for row in rows) < len(rows) / 100
+
+
+def test_on_recorded_samples_a_slowdown_of_two_percent_is_caught():
+    rows = [row for seed in range(50) for row in recorded.review(seed, slowdown=1.02)]
+    assert sum(row.verdict == "slower" for row in rows) >= 0.95 * len(rows)
+
+
+def test_the_rounds_that_are_said_to_settle_a_row_mostly_do():
+    unsure = estimate(*rounds(1.03, 0.03), rows=35)
+    needed = rounds_to_settle(unsure, 10, 35, 0.01)
+    again = [estimate(*rounds(unsure.ratio, 0.03, 2 * needed, seed), rows=35).verdict for seed in range(20)]
+    assert (unsure.verdict, needed > 10) == ("unsure", True)
+    assert again.count("unsure") < 10
+
+
+def test_unpaired_times_get_welchs_interval():
+    base, head = [10.0, 10.4, 9.9], [11.1, 11.9, 11.2, 11.6]
+    judged, known = estimate_unpaired(base, head, rows=1), ttest_ind(np.log(head), np.log(base), equal_var=False)
+    assert np.log([judged.low, judged.high]) == pytest.approx(known.confidence_interval())
+
+
+def test_equal_models_are_seldom_told_apart_by_their_answers():
+    chance = random.Random(0)
+
+    def verdict(flips_to_wrong, flips_to_right):
+        base = [float(chance.random() < 0.5) for _ in range(1319)]
+        head = [1 - old if chance.random() < (flips_to_wrong if old else flips_to_right) else old for old in base]
+        return score_difference(base, head, rows=1).verdict
+
+    assert sum(verdict(0.04, 0.04) != "not shown to differ" for _ in range(200)) <= 10
+    assert {verdict(0.1, 0.02) for _ in range(20)} == {"worse"}
+
+
+def test_a_few_equal_answers_prove_little():
+    assert score_difference([1, 0, 1], [1, 0, 1], rows=1).high > 0.3

@@ -28,7 +28,7 @@ BYTES_A_JOB = 6 * GIB
 def built(tree: Tree, environment: Environment, mirrors: Callable[[], dict[str, Path]], bench: Workbench) -> Binaries:
     """A build is kept under all that went into it, so no other source can be served this one."""
     if not (bench.card and bench.card.device.sm):
-        raise CannotCheck("The compiled code differs, and it is built only for an NVIDIA GPU.")
+        raise CannotCheck("The compiled code must be built, which is done only for an NVIDIA GPU.")
     nvcc, arch = _nvcc(environment), "{}.{}".format(*divmod(bench.card.device.sm, 10))
 
     def build(folder: Path) -> None:

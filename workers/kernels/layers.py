@@ -15,7 +15,7 @@ from workers.installing.sides import Installed, conditions, installed
 from workers.kernels.comparing import Failure, inaccuracy
 from workers.kernels.disturbances import watched
 from workers.kernels.duel import Duel, Heat, Results, Staged
-from workers.kernels.outcomes import Judging, failures, more_rounds, speed_findings
+from workers.kernels.outcomes import ON_THE_CPU, Judging, failures, more_rounds, speed_findings
 from workers.kernels.rig import Accuracy
 from workers.report import Benchmark, CannotCheck, Finding, Report
 from workers.source.probing import Probe, ProbeError, python_digest
@@ -26,11 +26,12 @@ from workers.wording import batches_of, code, counted
 BATCH_SIZES = (1, 16, 128, 1024, 4096)
 START_S, RUN_S = 900, 120  # some backends compile their kernels on first use
 LONGEST_NAME, MOST_NAMES = 110, 20
+ONE_THREAD = "OMP_NUM_THREADS", "1"  # the threads of the side that waits would spin
 
 
 class _Side:
     def __init__(self, side: Installed, asked: LayerBench, most_tokens: int, bench: Workbench) -> None:
-        arguments, access = [json.dumps(dict(asked.engine))], side.access(bench, asked.variables)
+        arguments, access = [json.dumps(dict(asked.engine))], side.access(bench, (*asked.variables, ONE_THREAD))
         self._probe = Probe(bench.sandbox, "installed", arguments, access, side.environment.python)
         self._label, self._most_tokens = side.tree.label, most_tokens
 
@@ -104,7 +105,7 @@ def _measure(base: Installed, head: Installed, task: Task, bench: Workbench) -> 
         report.benchmarks.append(
             Benchmark(title=name, method=method, words=task.words, smallest_change=smallest, rows=rows)
         )
-    doubt = "" if bench.card else "It ran on the CPU."
+    doubt = "" if bench.card else ON_THE_CPU
     judging = Judging(task.thresholds, python_digest(head.tree), more_rounds(results, smallest), doubt)
     report.findings += _findings(report.benchmarks, results, judging, where)
     summary = f"Built, checked and timed {counted(len(asked.layers), 'layer')} of {asked.user} on {where}."

@@ -12,6 +12,7 @@ from workers.kernels.verdicts import Thresholds
 from workers.report import Benchmark, Finding, Measure, NotChecked, Report, Severity
 from workers.wording import batches_of, listed
 
+ON_THE_CPU = "Times on a CPU vary with whatever else it runs, so this fails nothing."
 UNLABELLED = "the kernel"
 """For rows that their title and batch size tell apart."""
 

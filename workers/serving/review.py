@@ -8,7 +8,7 @@ from config_tables.benches import ModelBench
 from workers.installing.programs import Failed
 from workers.installing.sides import conditions, installed
 from workers.kernels.disturbances import watched
-from workers.kernels.outcomes import Judging, speed_findings
+from workers.kernels.outcomes import ON_THE_CPU, Judging, speed_findings
 from workers.kernels.verdicts import rounds_to_settle, until_sure
 from workers.report import Benchmark, CannotCheck, Finding, Measure, Report
 from workers.serving.accuracy import compare_scores
@@ -103,7 +103,7 @@ class _Contest:
         measured = Benchmark(
             title=self._title, method=method, words=self._task.words, smallest_change=self._smallest, rows=rows
         )
-        doubt = "" if self._task.device else "It ran on the CPU."
+        doubt = "" if self._task.device else ON_THE_CPU
         judging = Judging(self._task.thresholds, python_digest(head.side.tree), self._remedy, doubt)
         runs = " and ".join(f"`vllm bench {row.label}` {len(row.base)} times" for row in rows)
         found = Report(benchmarks=[measured], findings=list(speed_findings([measured], judging)))
