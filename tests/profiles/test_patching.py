@@ -93,6 +93,7 @@ def test_a_patched_file_compiles():
         Path(folder, "ATen/cuda").mkdir(parents=True)
         Path(folder, "ATen/cuda/CUDAContext.h").write_text("#include <c10/cuda/CUDAStream.h>\n")
         flags = [f"-I{each}" for each in (".", include, include / "torch/csrc/api/include")]
+        flags += ["--expt-relaxed-constexpr"]
         flags += ["-std=c++20", "-arch=sm_80", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "--ptx", "-o", "merge.ptx"]
         subprocess.run([compilers[0].program, *flags, "csrc/attention/merge_attn_states.cu"], cwd=folder, check=True)
         assert re.search(r"merge_attn_states_kernel\w*Lj256E", Path(folder, "merge.ptx").read_text())
