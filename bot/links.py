@@ -3,9 +3,11 @@
 import hashlib
 import hmac
 from dataclasses import dataclass, field
+from typing import Self
 from urllib.parse import quote, urlencode
 
 from bot.github.api import PullRef
+from bot.reviews import Review
 from workers.report import Check
 
 
@@ -16,6 +18,10 @@ class Links:
     pull: PullRef
     head: str
     is_private: bool
+
+    @classmethod
+    def of(cls, review: Review, root: str, secret: str) -> Self:
+        return cls(root, secret, review.pull, review.plan.commits.head, review.is_private)
 
     def report(self, check: Check | None = None) -> str:
         """It names the commit, so that the page can tell when the pull request has moved on."""

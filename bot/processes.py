@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import wait
+from pathlib import Path
 
 log = logging.getLogger(__name__)
 GRACE_S = 3
@@ -36,6 +37,11 @@ def supervise(parts: Mapping[str, Callable[[], None]]) -> int:
         for process in running:
             process.join(max(0, deadline - time.monotonic()))
             process.kill()  # a job that is cut short runs again elsewhere
+
+
+def heartbeat(file: Path | None) -> Callable[[], None]:
+    """For a loop to call on each turn, so that a probe can tell when it stands still."""
+    return file.touch if file else lambda: None
 
 
 def exit_on_sigterm() -> None:

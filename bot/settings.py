@@ -1,9 +1,9 @@
-"""Settings, from the environment. Each part asks for only what it needs."""
+"""Settings, from the environment or else as the set-up page saved them. Each part asks for only what it needs."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -14,15 +14,18 @@ from bot.errors import SetupError
 
 PREFIX = "KERNELWATCH_"
 GITHUB_API = "https://api.github.com"
+SAVED_SETTINGS = "app.env"
 
 
 class _Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True)
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, extra="ignore"
+    )
 
     @classmethod
     def load(cls) -> Self:
         try:
-            return cls()
+            return cls(_env_file=cls._saved_in())
         except ValidationError as error:
             problems = [
                 f"{name if name.isupper() else PREFIX + name.upper()}: "
@@ -33,6 +36,10 @@ class _Settings(BaseSettings):
             raise SetupError(
                 "\n".join([*problems, "`docs/running.md` in kernelwatch's repository describes each."])
             ) from None
+
+    @classmethod
+    def _saved_in(cls) -> Path | None:
+        return None
 
 
 class Storage(_Settings):
@@ -53,8 +60,41 @@ class Storage(_Settings):
         return self.redis_url
 
 
-class Webhook(_Settings):
+class Monitoring(_Settings):
+    log_format: Literal["text", "json"] = "text"
+    heartbeat_file: Path | None = None
+
+
+class _Saved(_Settings):
+    github_api: str = GITHUB_API
+
+    @classmethod
+    def _saved_in(cls) -> Path:
+        return Storage.load().data / SAVED_SETTINGS
+
+    @field_validator("public_url", "github_api", check_fields=False)
+    @classmethod
+    def _is_on_the_web(cls, url: str | None) -> str | None:
+        return url and _checked_url(url, "https", "http").rstrip("/")
+
+
+class Beginning(_Saved):
+    """Whatever is known of an App that may not exist yet."""
+
+    app_id: str = ""
+    private_key_file: str = ""
+    webhook_secret: SecretStr | None = None
+    public_url: str | None = None
+    repositories: str = ""
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self.app_id or self.private_key_file or self.webhook_secret is not None)
+
+
+class Site(_Saved):
     webhook_secret: SecretStr
+    public_url: str
 
     @field_validator("webhook_secret")
     @classmethod
@@ -85,12 +125,10 @@ class Policy(_Settings):
         return re.findall(r"[^\s,;@]+", text.lower()) if isinstance(text, str) else text
 
 
-class App(Webhook, Policy):
+class App(Site, Policy):
     app_id: int
     private_key_file: FilePath
-    public_url: str
     repositories: Annotated[frozenset[str], NoDecode]
-    github_api: str = GITHUB_API
     rate_factor: float = Field(1, gt=0, le=10**6)
 
     def serves(self, repository: str) -> bool:
@@ -106,11 +144,6 @@ class App(Webhook, Policy):
         if not names or not all(re.fullmatch(r"[\w-]+/([\w.-]+|\*)", name, re.ASCII) for name in names):
             raise ValueError("it must list repositories as `OWNER/NAME`, or `OWNER/*` for all of one owner")
         return names
-
-    @field_validator("public_url", "github_api")
-    @classmethod
-    def _is_on_the_web(cls, url: str) -> str:
-        return _checked_url(url, "https", "http").rstrip("/")
 
     @field_validator("private_key_file")
     @classmethod

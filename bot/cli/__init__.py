@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import action, archs, audit, bench, build, demo, profile, review, service, tune, wheel
+from bot.cli import action, archs, audit, bench, build, demo, doctor, profile, review, service, tune, wheel
 from bot.cli.common import complain
 from bot.errors import SetupError
 from workers.report import CannotCheck
@@ -23,7 +23,7 @@ for command in (review.review, audit.audit, archs.archs, tune.tune, build.build,
 app.command(context_settings=bench.SETTINGS)(bench.bench)
 app.add_typer(profile.app, name="profile")
 app.command(hidden=True)(action.action)
-for part in (service.serve, service.web, service.scheduler, service.worker):
+for part in (service.serve, service.web, service.scheduler, service.worker, doctor.doctor):
     app.command(rich_help_panel="The GitHub App")(part)
 
 

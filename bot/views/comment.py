@@ -1,6 +1,7 @@
 """The one comment on a pull request."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from bot.links import Links
 from bot.standing import Standing
@@ -19,13 +20,13 @@ DOING |= {"layers": "timing layers", "serving": "measuring the whole model", "bu
 
 
 def comment(standing: Standing, links: Links) -> str:
-    return render(blocks(standing, links.root), links.report())
+    return render(blocks(standing, links), links.report())
 
 
-def blocks(standing: Standing, public_url: str) -> list[Block]:
+def blocks(standing: Standing, links: Links) -> list[Block]:
     heading = view.heading(standing.report, standing.plan.branch, finished=not standing.pending)
     tuned = tunings(standing)
-    offers = [block for job, tuning in tuned for block in _offer(standing, job, tuning, public_url)]
+    offers = [block for job, tuning in tuned for block in _offer(standing, job, tuning, links)]
     times = [block for _, tuning in tuned for block in tuning_view.evidence(tuning, standing.plan.branch)]
     if standing.plan.offer:
         line = Paragraph(
@@ -62,8 +63,8 @@ def doing(task: Task) -> str:
     return DOING.get(task.work, task.work) + (f" on {gpus(task.gpu, task.gpu_count)}" if task.gpu else "")
 
 
-def _offer(standing: Standing, job: Job, tuning: Tuning, public_url: str) -> Iterator[Block]:
-    url = f"{public_url}/tuned/{job.id}"
+def _offer(standing: Standing, job: Job, tuning: Tuning, links: Links) -> Iterator[Block]:
+    url = partial(links.tuned, job.id)
     if job.commits.head == standing.plan.commits.head:
         yield tuning_view.headline(tuning)
         yield from tuning_view.how_to_apply(tuning, url)

@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from statistics import geometric_mean
 
@@ -34,16 +34,16 @@ def headline(tuning: Tuning, *, in_pull: bool = True) -> Paragraph:
     return Paragraph(" ".join(sentences), lead=f"{tuning.title}: a tuned table is ready.", icon="🚀")
 
 
-def how_to_apply(tuning: Tuning, url: str) -> Iterator[Block]:
-    """`url` lacks only the suffix. The bot never pushes, since vLLM needs the author's own sign-off."""
+def how_to_apply(tuning: Tuning, url: Callable[[str], str]) -> Iterator[Block]:
+    """`url` takes the suffix. The bot never pushes, since vLLM needs the author's own sign-off."""
     if tuning.is_better:
         message = shlex.quote(f"Tune {PurePosixPath(tuning.path).stem}")
-        yield Code(f"curl -fsSL {shlex.quote(f'{url}.patch')} | git apply --index && git commit -s -m {message}", "sh")
+        yield Code(f"curl -fsSL {shlex.quote(url('patch'))} | git apply --index && git commit -s -m {message}", "sh")
         yield Paragraph(links=downloads(url))
 
 
-def downloads(url: str) -> list[Link]:
-    return [Link("Download the table", f"{url}.json"), Link("Download the patch", f"{url}.patch")]
+def downloads(url: Callable[[str], str]) -> list[Link]:
+    return [Link("Download the table", url("json")), Link("Download the patch", url("patch"))]
 
 
 def evidence(tuning: Tuning, branch: str) -> Iterator[Block]:

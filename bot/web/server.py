@@ -1,14 +1,28 @@
 """Serves the web app with gunicorn."""
 
+import logging
+
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from bot.web.app import create_app
 from workers.jobs.connection import connect
 
+# One process, so that its counters are whole. For more, run more of it.
+OPTIONS = {"workers": 1, "threads": 16, "graceful_timeout": 2, "control_socket_disable": True}
 
-def serve_web(bind: str, redis_url: str, secret: str) -> None:
-    options = {"bind": bind, "workers": 2, "threads": 8, "graceful_timeout": 2, "control_socket_disable": True}
+
+class _SharedLog(Logger):  # type: ignore[misc]
+    """Leaves gunicorn's records to the service's own handler."""
+
+    def setup(self, _: object) -> None:
+        self.error_log.propagate, self.loglevel = True, logging.INFO
+        self.error_log.setLevel(self.loglevel)
+
+
+def serve_web(bind: str, redis_url: str, secret: str, public_url: str) -> None:
+    options = OPTIONS | {"bind": bind, "logger_class": _SharedLog}
 
     class Server(BaseApplication):  # type: ignore[misc]
         def load_config(self) -> None:
@@ -16,6 +30,6 @@ def serve_web(bind: str, redis_url: str, secret: str) -> None:
                 self.cfg.set(name, options[name])
 
         def load(self) -> Flask:
-            return create_app(connect(redis_url), secret)
+            return create_app(connect(redis_url), secret, public_url)
 
     Server().run()

@@ -63,7 +63,7 @@ def test_the_users_own_trees_run_without_it(vllm, bare_path):
 
 
 def test_missing_settings_are_named():
-    done = kernelwatch("serve", "--no-sandbox")
+    done = kernelwatch("serve", "--no-sandbox", KERNELWATCH_WEBHOOK_SECRET="one of three")
     assert (done.returncode, "KERNELWATCH_APP_ID: not set" in done.stderr) == (2, True)
 
 

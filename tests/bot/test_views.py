@@ -59,7 +59,7 @@ def test_a_timed_report(snapshot):
 
 def test_a_tuned_table(snapshot):
     tuned = tuning()
-    offer = [tuning_view.headline(tuned), *tuning_view.how_to_apply(tuned, "https://bot.example/tuned/1")]
+    offer = [tuning_view.headline(tuned), *tuning_view.how_to_apply(tuned, "https://bot.example/tuned/1.{}".format)]
     assert render([*offer, *tuning_view.evidence(tuned, "main")]) == snapshot
 
 

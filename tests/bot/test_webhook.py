@@ -3,7 +3,8 @@ import json
 import pytest
 
 from bot.github.events import sign
-from bot.web.app import MAX_BODY_BYTES, create_app
+from bot.web.app import create_app
+from bot.web.webhook import MAX_BODY_BYTES
 from workers.jobs.connection import connect
 
 OPENED = {

@@ -1,0 +1,69 @@
+"""The front page: the runners, and the jobs that run and wait."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from flask import Blueprint, render_template
+from redis import Redis
+
+from bot.links import Links
+from bot.outlook import Outlook
+from bot.reviews import Review, Reviews
+from bot.views.comment import doing
+from bot.views.document import Table
+from bot.web.layout import duration, prefix
+from workers.jobs.records import Record
+
+MOST_LISTED = 25  # of each queue
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Of a private repository's job, only the time is told."""
+
+    seconds: float
+    name: str = ""
+    title: str = ""
+    work: str = ""
+    url: str = ""
+
+
+def routes(redis: Redis, secret: str) -> Blueprint:
+    blueprint, reviews = Blueprint("overview", __name__), Reviews(redis)
+
+    @blueprint.get("/")
+    def page() -> str:
+        outlook, review_of = Outlook.read(redis), cache(reviews.get)
+
+        def entries(records: Sequence[Record]) -> list[Entry]:
+            return [_entry(each, review_of(each.job.owner), outlook.now, secret) for each in records[:MOST_LISTED]]
+
+        running = [entry for queue in outlook.queues for entry in entries(queue.running)]
+        waiting = [(queue, entries(queue.waiting)) for queue in outlook.queues if queue.waiting]
+        return render_template(
+            "overview.html", outlook=outlook, runners=_runners(outlook), running=running, waiting=waiting
+        )
+
+    return blueprint
+
+
+def _runners(outlook: Outlook) -> Table:
+    rows = [
+        [
+            queue.title,
+            str(queue.runners or "none"),
+            str(len(queue.running)),
+            str(len(queue.waiting)),
+            duration(outlook.now - min(record.since for record in queue.waiting)) if queue.waiting else "",
+        ]
+        for queue in outlook.queues
+    ]
+    return Table(["Kind", "Runners", "Busy", "Waiting", "Longest wait"], rows, numeric=range(1, 5))
+
+
+def _entry(record: Record, review: Review | None, now: float, secret: str) -> Entry:
+    if not review or review.is_private:
+        return Entry(now - record.since)
+    url = Links.of(review, prefix(), secret).report()
+    return Entry(now - record.since, str(review.pull), review.plan.title, doing(record.job.task), url)
