@@ -1,0 +1,27 @@
+{{- if .Values.ingress.enabled }}
+{{- $host := (urlParse .Values.publicUrl).hostname | lower }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "kernelwatch.metadata" (list . "web") | nindent 2 }}
+  annotations: {{ toJson .Values.ingress.annotations }}
+spec:
+  {{- with .Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- with .Values.ingress.tlsSecret }}
+  tls:
+    - {hosts: [{{ quote $host }}], secretName: {{ quote . }}}
+  {{- end }}
+  rules:
+    - host: {{ quote $host }}
+      http:
+        # Metrics and probes stay inside the cluster.
+        paths:
+          {{- range $path, $type := dict "/" "Exact" "/webhook" "Exact" "/report" "Prefix" "/tuned" "Prefix" "/static" "Prefix" }}
+          - path: {{ $path }}
+            pathType: {{ $type }}
+            backend:
+              service: {name: {{ include "kernelwatch.name" (list $ "web") }}, port: {name: http}}
+          {{- end }}
+{{- end }}
