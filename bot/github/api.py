@@ -134,7 +134,8 @@ class PullApi:
         if self._pull.changed_files > MOST_LISTED_FILES:
             return None
         files = (file.raw_data for file in self._pull.get_files())
-        return [file[key] for file in files for key in ("filename", "previous_filename") if key in file]
+        names = (file[key] for file in files for key in ("filename", "previous_filename") if key in file)
+        return [name.encode(errors="replace").decode() for name in names]  # git's names need not be UTF-8
 
     def profiles(self, commit: str) -> ProfileTree:
         return ProfileTree(self._repository, commit, commit[:7])

@@ -14,6 +14,8 @@ from workers.source.tree import ROOTS, Change, Tree
 from workers.wording import code
 
 LINK_MODE, EXECUTABLE_MODE = "120000", "100755"
+MAX_LISTING_BYTES = 16 * 1024**2
+LONGEST_NAME, LONGEST_PATH = 255, 2048
 TIMEOUT_S = 1800  # a first fetch brings vLLM's whole history
 
 
@@ -44,6 +46,19 @@ class Repository:
         words = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return self.output(*words, allow=1) or None
 
+    def listing(self, tree: str) -> bytes:
+        """A few objects that name each other many times can unfold to billions of files."""
+        command = ["git", "-C", str(self.folder), "ls-tree", "-r", "-t", "-z", "--full-tree", tree]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as git:
+            assert git.stdout
+            if len(listing := git.stdout.read(MAX_LISTING_BYTES + 1)) > MAX_LISTING_BYTES:
+                git.kill()
+                raise CannotCheck(f"The list of files is over the limit of {MAX_LISTING_BYTES // 1024**2} MiB.")
+            complaint = git.communicate()[1]
+        if git.returncode:
+            raise CannotCheck(f"`git ls-tree` failed: {code(complaint.decode(errors='replace').strip())}.")
+        return bytes(listing)
+
     def tree(self, commit: str) -> "GitTree":
         return GitTree(self, commit, commit[:7])
 
@@ -69,13 +84,11 @@ class GitTree(Tree):
     @cached_property
     def _blobs(self) -> dict[str, tuple[str, str]]:
         blobs = {}
-        listing = self._repository.run("ls-tree", "-r", "-z", "--full-tree", self._object_id).stdout
-        for entry in filter(None, os.fsdecode(listing).split("\0")):
+        for entry in filter(None, os.fsdecode(self._repository.listing(self._object_id)).split("\0")):
             details, path = entry.split("\t", 1)
             mode, kind, blob = details.split()
             is_read = path.partition("/")[0] in ROOTS or is_profile(path)
-            # A tree made by hand can hold "..", which a checkout would refuse.
-            if kind == "blob" and is_read and not {"", ".", ".."} & set(path.split("/")):
+            if kind == "blob" and is_read and _is_fit(path):
                 blobs[path] = mode, blob
         return blobs
 
@@ -120,3 +133,12 @@ class GitTree(Tree):
         if not size.isdigit():
             raise CannotCheck(f"The clone lacks the content of {code(path)}.")
         return int(size)
+
+
+def _is_fit(path: str) -> bool:
+    """A tree made by hand can hold names that no checkout could, such as "..", and others that no report could."""
+    try:
+        names = (whole := path.encode()).split(b"/")
+    except UnicodeEncodeError:
+        return False
+    return len(whole) <= LONGEST_PATH and all(0 < len(n) <= LONGEST_NAME and n not in (b".", b"..") for n in names)
