@@ -8,6 +8,7 @@ import typer
 
 from bot.cli import common, reporting
 from config_tables.models import Model, model_named, models_named_in
+from workers.kernels.verdicts import Thresholds
 from workers.report import CannotCheck
 from workers.review import is_watched, tasks_for
 from workers.source import mirror
@@ -36,15 +37,15 @@ def review(
     if head is None and not PULL_URL.fullmatch(base.strip()):
         raise typer.BadParameter("Give a pull request's URL, or both a base and a head.")
     sandbox = common.required_sandbox(no_sandbox) if head is None or no_sandbox else common.optional_sandbox()
-    branch = ""
+    branch, given = "", dict[str, object](build=build)
     with common.showing_progress() as progress:
         try:
             if head is None:
-                change, branch, text = _fetch_pull(base.strip(), progress)
+                change, branch, text, given["thresholds"] = _fetch_pull(base.strip(), progress)
                 models = models or models_named_in(text)
             else:
                 change = open_change(base, head, repo, progress)
-            tasks = [task.model_copy(update={"build": build}) for task in tasks_for(change.paths(is_watched), models)]
+            tasks = [task.model_copy(update=given) for task in tasks_for(change.paths(is_watched), models)]
             report = reporting.run([task for task in tasks if task.check in checks], change, sandbox, progress)
         except CannotCheck as reason:
             report = reporting.nothing_checked(checks, reason, as_json=as_json)
@@ -59,8 +60,8 @@ def _models(name: str | None) -> list[Model]:
         raise typer.BadParameter(str(error), param_hint="--model") from None
 
 
-def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str]:
-    """The change, the target branch and the pull request's text."""
+def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str, Thresholds]:
+    """The change, the target branch, the pull request's text and the repository's thresholds."""
     from github import Auth, GithubException
 
     from bot.github.api import PullApi, PullRef, connect
@@ -75,11 +76,11 @@ def _fetch_pull(url: str, progress: Progress) -> tuple[Change, str, str]:
     try:
         client = connect(api_url, Auth.Token(token) if token else None)
         api = PullApi(client, PullRef(repository=repository, number=int(number)))
-        pull, commits = api.read(), api.pin()
+        pull, commits, thresholds = api.read(), api.pin(), api.preferences.thresholds
     except GithubException as error:
         hint = " A private repository, or a rate limit, needs GITHUB_TOKEN." if error.status in (403, 404, 429) else ""
         raise CannotCheck(f"GitHub answered {error.status} for {code(url)}.{hint}") from error
     except OSError as error:
         raise CannotCheck(f"{code(host)} cannot be reached ({type(error).__name__}).") from error
     progress(f"Fetching {repository}, which takes minutes the first time")
-    return mirror.fetch(commits), pull.branch, pull.text
+    return mirror.fetch(commits), pull.branch, pull.text, thresholds
