@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CONSTRAINTS ?= constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINTS:%=--constraint %) --editable
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all chaos lint
 
 # torch is gigabytes, and the demo needs it only where there is a GPU.
 demo: $(VENV)/.$(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),kernels,core)
@@ -16,6 +16,9 @@ test: lint
 
 test-all: test
 	$(BIN)/pytest -m slow $(ARGS)
+
+chaos: $(VENV)/.dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -39,6 +39,12 @@ class Recovery:
         self._redis, self._budget, self._client, self._serves, self._replan = redis, budget, client, serves, replan
         self._inbox, self._reviews = Inbox(redis), Reviews(redis)
         self.agenda = Agenda(redis, "recovery")
+        self._steps: dict[str, Callable[..., None]] = {
+            "read attempts": self._read_attempts,
+            "ask again": self._ask_again,
+            "read pulls": self._read_pulls,
+            "catch up": self._catch_up,
+        }
 
     def watch(self, repository: str, installation: int) -> None:
         self._redis.hset("recovery:installations", repository, installation)
@@ -49,18 +55,18 @@ class Recovery:
         if now - last < every_s:
             return
         since = max(last - OVERLAP_S, now - REDELIVERABLE_S)
-        self._add(self._read_attempts, since, "")
+        self._add("read attempts", since, "")
         for repository, installation in cast(dict[str, str], self._redis.hgetall("recovery:installations")).items():
             if self._serves(repository):
-                self._add(self._read_pulls, repository, int(installation), last - OVERLAP_S)
+                self._add("read pulls", repository, int(installation), last - OVERLAP_S)
         self._redis.set("recovery:begun", now)
 
     def do(self, item: str) -> None:
-        name, *arguments = json.loads(item)
-        getattr(self, name)(*arguments)
+        step, *arguments = json.loads(item)
+        self._steps[step](*arguments)
 
-    def _add(self, step: Callable[..., None], *arguments: object) -> None:
-        self.agenda.add(json.dumps([step.__name__, *arguments]))
+    def _add(self, step: str, *arguments: object) -> None:
+        self.agenda.add(json.dumps([step, *arguments]))
 
     def _read_attempts(self, since: float, cursor: str) -> None:
         page, following = history.attempts(self._client(None), cursor)
@@ -68,9 +74,9 @@ class Recovery:
         for attempt in recent:
             has_failed = not 200 <= attempt.status_code < 300 and attempt.status_code not in HOPELESS
             if has_failed and attempt.action in ACTIONS.get(attempt.event, ()) and self._is_missing(attempt.guid):
-                self._add(self._ask_again, attempt.id, attempt.guid)
+                self._add("ask again", attempt.id, attempt.guid)
         if following and len(recent) == len(page):
-            self._add(self._read_attempts, since, following)
+            self._add("read attempts", since, following)
 
     def _ask_again(self, attempt_id: int, guid: str) -> None:
         """If this fails too, GitHub lists it as a new attempt."""
@@ -91,7 +97,7 @@ class Recovery:
             else:
                 is_known = pull.state != "open"
             if not is_known:
-                self._add(self._catch_up, repository, pull.number, installation)
+                self._add("catch up", repository, pull.number, installation)
 
     def _catch_up(self, repository: str, number: int, installation: int) -> None:
         self._replan(PullRef(repository=repository, number=number), installation, f"recovery at {time.time()}")
