@@ -40,7 +40,7 @@ def report_page(whole: Standing, check: Check | None, links: Links) -> ReportPag
     report, blocks = standing.report, comment.blocks(standing, links)
     return ReportPage(
         check=check,
-        tabs=[_tab(each, whole.of(each)) for each in CHECKS],
+        tabs=[tab for each in CHECKS if (tab := _tab(each, whole.of(each))).icon or each == check],
         summary=[block for block in blocks if not isinstance(block, Fold)],
         figures=list(figures(report, [tuning for _, tuning in comment.tunings(standing)], standing.plan.branch)),
         matrix=list(gains(report.coverage)),

@@ -19,7 +19,7 @@ from tests.support import table, table_path
 from workers.jobs.connection import connect
 from workers.jobs.roster import Roster
 from workers.jobs.store import JobStore
-from workers.report import CHECKS, Benchmark, Measure, Report
+from workers.report import Benchmark, Measure, Report
 from workers.task import Task
 
 
@@ -40,7 +40,7 @@ def metrics(response):
 @pytest.mark.parametrize("is_private", [False, True])
 def test_every_link_of_a_report_opens(redis, get, is_private):
     page = get(store(redis, rich_work(), is_private=is_private, tuning=reports.tuning()).report())
-    assert len(addresses(page)) == 6 + len(CHECKS)
+    assert len(addresses(page)) == 8
     assert {get(address).status_code for address in addresses(page)} == {200}
 
 
