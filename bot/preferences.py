@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
@@ -19,6 +20,7 @@ PATH = ".github/kernelwatch.yml"
 MAX_BYTES = 64 * 1024
 NO_BREAK_SPACE = "\xa0".encode()
 HINTS = {
+    "another document": "Leave out the `---`.",
     "alias": "Put a pattern that begins with `*` in quotes.",
     "'@'": "Write logins without `@`.",
     "'`'": "Leave out Markdown's backticks.",
@@ -26,18 +28,18 @@ HINTS = {
 }
 
 
-def _as_list(value: object) -> object:
+def _as_list(value: object) -> list[str]:
     """One entry needs no brackets."""
     if value == "":
         raise ValueError("it is empty; write `[]` for none, or leave the line out")
-    return [value] if isinstance(value, str) else value
-
-
-def _as_words(value: object) -> object:
-    entries = _as_list(value)
-    if isinstance(entries, list) and all(isinstance(entry, str) for entry in entries):
-        return re.findall(r"[^\s,;]+", " ".join(entries).lower())
+    entries: list[Any] = value if isinstance(value, list) else [value]
+    if not all(isinstance(entry, str) for entry in entries):
+        raise ValueError("expected a list such as `[one, two]`")
     return entries
+
+
+def _as_words(value: object) -> list[str]:
+    return re.findall(r"[^\s,;]+", " ".join(_as_list(value)).lower())
 
 
 def _login(text: str) -> str:
@@ -51,7 +53,10 @@ def _pattern(text: str) -> str:
         raise ValueError("a pattern is empty or begins with `!`; put what is left out under `ignore`")
     if re.search(r"[\\;“”‘’]|,\s|\s-\s", text):  # noqa: RUF001
         raise ValueError(f"{code(text, 60)} is not one pattern, with `/` between folders and in plain quotes")
-    return text
+    with suppress(ValueError, re.error):
+        if text != "/" and GitIgnoreSpec.from_lines([text]).patterns[0].include:
+            return text
+    raise ValueError(f"{code(text, 60)} can match no file")
 
 
 def _fraction(value: object) -> float:
