@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import cmarkgfm
 import pytest
+import requests
 
 from bot.demo.repository import Symlink
 from bot.demo.state import MAINTAINER
@@ -159,6 +160,8 @@ def test_odd_names_titles_and_logs_stay_text_and_hide_no_other_fault(hub, vllm, 
     assert "octocat" in hub.checks(pull)["kernelwatch / archs"].output["summary"]
     assert "kernelwatch failed" not in shown(hub, pull)
     assert_is_text(shown(hub, pull))
+    pages = "".join(requests.get(run.details_url, timeout=30).text for run in hub.checks(pull).values())
+    assert ("&lt;img src=x&gt;" in pages, "<img src=x" in pages, 'href="b"' in pages) == (True, False, False)
 
 
 def test_a_report_of_any_size_is_cut_with_the_verdict_first_and_a_link_to_the_rest(hub, vllm, bot):

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import requests
 from redis import RedisError
 
 from bot.demo.limits import WriteLimit
@@ -19,8 +20,9 @@ from tests.chaos.mishaps import Mishaps
 from tests.chaos.people import People
 from tests.chaos.promises import PROMISES
 from tests.chaos.witness import Witness
-from tests.support import small_release
+from tests.support import eventually, small_release
 from workers.jobs.connection import connect
+from workers.jobs.roster import Roster
 from workers.jobs.store import JobStore
 
 PULLS_AT_REAL_LIMITS = 30
@@ -47,7 +49,8 @@ class Run:
             *((at, self._strike) for at in range(STRIKES_APART_S, int(end) + 1, STRIKES_APART_S)),
             *((at, self.mishaps.upset_github) for at in range(0, int(end), UPSETS_APART_S)),
         ]
-        self._tick()
+        eventually(self._has_started, 120)
+        self._began = time.monotonic()
         for at, action in sorted(actions, key=lambda action: action[0]):
             while self.seconds < at:
                 self._tick()
@@ -80,6 +83,11 @@ class Run:
             with suppress(RedisError):
                 self._owners[job] = JobStore(self.redis).records([job])[0].job.owner
         return self._owners.get(job)
+
+    def _has_started(self):
+        self._tick()
+        with suppress(requests.RequestException, RedisError):
+            return requests.get(self.hub.webhook_url, timeout=2).status_code and Roster(self.redis).queues()
 
     def _is_quiet(self):
         if all(part.is_up for part in self.cluster.parts) and not any(timer.is_alive() for timer in self.mishaps.late):

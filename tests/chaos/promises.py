@@ -2,6 +2,7 @@
 
 from bot.views.comment import MARKER
 from tests.chaos.people import KILLER, UNRELATED
+from workers.jobs.roster import Roster
 from workers.jobs.store import JobStore
 from workers.report import CHECKS
 
@@ -49,6 +50,13 @@ def no_process_or_scratch_file_is_left(run):
     yield from map(str, [*run.cluster.strays(), *run.cluster.scratch.glob("kernelwatch-*/*")])
 
 
+def every_runner_listens_again(run):
+    """One that is on the roster and deaf would go unnoticed while the others do its share."""
+    listening = [client for client in run.redis.client_list() if client["cmd"] == "brpop" and int(client["idle"]) < 10]
+    if len(listening) < (online := Roster(run.redis).queues().total()):
+        yield f"only {len(listening)} of {online} do"
+
+
 def a_dead_runners_job_restarts_within_a_minute(run):
     yield from (f"one took {seconds:.0f} s" for seconds in run.witness.restarts_s if seconds > RESTART_S)
     if not run.witness.restarts_s:
@@ -78,6 +86,7 @@ PROMISES = (
     each_command_is_answered_once,
     no_check_is_left_in_progress,
     no_process_or_scratch_file_is_left,
+    every_runner_listens_again,
     a_dead_runners_job_restarts_within_a_minute,
     a_job_that_keeps_killing_runners_says_so,
     writes_stay_under_githubs_limits,

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from redis import RedisError
 
 from workers.building.toolchain import Nvcc
@@ -55,6 +55,9 @@ class Runner:
         name = f"{os.getpid()}@{socket.gethostname()}"
         threading.Thread(target=self._keep_announcing, args=[name], daemon=True).start()
         warnings.filterwarnings("ignore", category=SecurityWarning)  # it is about pickles, and messages here are JSON
+        warnings.filterwarnings(
+            "ignore", category=CPendingDeprecationWarning
+        )  # about late acknowledgement, unused here
         app = celery_app(self.redis_url)
         app.task(name=WAKE, shared=False)(self.run_next)
         log.info("Runner %s takes jobs from %s", name, self.queue)
