@@ -38,6 +38,8 @@ class Installed:
     def access(self, bench: Workbench, variables: Pairs, readable: Collection[Path] = ()) -> Access:
         toolkits = list(Path("/usr/local").glob("cuda/bin"))  # DeepGEMM and FlashInfer compile as they run
         path = [self.environment.python.parent, *toolkits, "/usr/local/bin", "/usr/bin", "/bin"]
+        # vLLM takes no UUIDs, and a sandbox counts only the cards that it was given.
+        numbers = [place if bench.sandbox.isolated else card.index for place, card in enumerate(bench.cards)]
         environment = {
             **dict(variables),
             **OFFLINE,
@@ -46,7 +48,7 @@ class Installed:
             "HOME": str(self.folder),
             "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
             "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-            "CUDA_VISIBLE_DEVICES": ",".join(card.uuid for card in bench.cards),
+            "CUDA_VISIBLE_DEVICES": ",".join(map(str, numbers)),
         }
         return Access(
             readable=[

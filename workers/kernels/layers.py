@@ -34,6 +34,7 @@ class _Side:
         arguments, access = [json.dumps(dict(asked.engine))], side.access(bench, (*asked.variables, ONE_THREAD))
         self._probe = Probe(bench.sandbox, "installed", arguments, access, side.environment.python)
         self._label, self._most_tokens = side.tree.label, most_tokens
+        self._probe.start()
 
     def begin(self, shape: LayerShape, bench: Workbench) -> None:
         bench.progress(f"Starting the vLLM of {self._label}")
@@ -63,8 +64,10 @@ class _Side:
 
     def restart(self) -> None:
         self._probe.stop()
+        self._probe.start()
 
-    close = restart
+    def close(self) -> None:
+        self._probe.stop()
 
 
 def review(change: Change, task: Task, bench: Workbench) -> Report:

@@ -4,12 +4,15 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 
-def serve(operations: Mapping[str, Callable[..., object]]) -> None:
+def serve(operations: Mapping[str, Callable[..., object]], warm_up: Callable[[], object] = object) -> None:
     # Whatever the commit prints must not be taken for a reply.
     with os.fdopen(os.dup(1), "w") as replies:
         os.dup2(2, 1)
+        with suppress(Exception):  # a request will meet it again, and can report it
+            warm_up()
         for line in sys.stdin:
             request = json.loads(line)
             try:
@@ -24,4 +27,5 @@ def describe(error: BaseException) -> str:
     while type(error).__name__ == "CompilationError" and error.__cause__:
         error = error.__cause__
     lines = str(error).strip().splitlines() or [""]
-    return f"{type(error).__name__}: {lines[-1 if type(error).__name__ == 'CompilationError' else 0]}"[:500]
+    telling = {"CompilationError": lines[-1:], "ValidationError": lines[1:3]}.get(type(error).__name__) or lines[:1]
+    return f"{type(error).__name__}: {' '.join(map(str.strip, telling))}"[:500]

@@ -21,6 +21,7 @@ class Card(Frozen):
     minor: int | None
     """Numbers its node in /dev. None runs kernels in Triton's interpreter."""
     driver: str
+    index: int = 0
 
     @classmethod
     def interpreter(cls, device: Device) -> Self:
@@ -74,5 +75,6 @@ def _card(index: int) -> Card:
         device=Device(name=name, sm=major * 10 + minor, integrated=device_for(device_key(name)).integrated),
         uuid=pynvml.nvmlDeviceGetUUID(handle),
         minor=pynvml.nvmlDeviceGetMinorNumber(handle),
+        index=index,
         driver=pynvml.nvmlSystemGetDriverVersion(),
     )

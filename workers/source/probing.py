@@ -59,11 +59,16 @@ class Probe:
         self._running = ExitStack()
         self._child: Child | None = None
 
-    def ask(self, op: str, reply_type: type[T], timeout_s: float = 60, **arguments: object) -> T:
+    def start(self) -> Child:
+        """Does not wait, so several can start side by side."""
         self._child = self._child or self._running.enter_context(self._sandbox.start(self._command, self._access))
+        return self._child
+
+    def ask(self, op: str, reply_type: type[T], timeout_s: float = 60, **arguments: object) -> T:
+        child = self.start()
         request = json.dumps({"op": op, **to_jsonable_python(arguments)})
         try:
-            reply = json.loads(self._child.ask(request.encode(), timeout_s))
+            reply = json.loads(child.ask(request.encode(), timeout_s))
             if "error" in reply:
                 raise ProbeError(str(reply["error"])[:500])
             return cast(T, _adapter(reply_type).validate_python(reply["result"]))

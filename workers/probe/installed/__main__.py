@@ -62,4 +62,6 @@ class Stage:
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
     stage = Stage(json.loads(sys.argv[1]))
-    serve({name: getattr(stage, name) for name in ("begin", "check", "stage", "take_turn")})
+    serve(
+        {name: getattr(stage, name) for name in ("begin", "check", "stage", "take_turn")}, lambda: stage.begin("bf16")
+    )
