@@ -11,7 +11,7 @@ from workers.report import Benchmark, Measure, Score
 from workers.wording import batches_of, code
 
 
-def benchmark(measured: Benchmark) -> Fold:
+def benchmark(measured: Benchmark) -> Iterator[Fold]:
     rows, words = measured.rows, measured.words
     has_batches, units = any(row.batch for row in rows), list(dict.fromkeys(row.unit for row in rows))
     unit = f", {units[0]}" if len(units) == 1 else ""
@@ -24,7 +24,9 @@ def benchmark(measured: Benchmark) -> Fold:
     )
     again = f"Repeat it with {code(f'kernelwatch bench BASE HEAD {words}', 500)}." if words else ""
     footer = Paragraph(f"{measured.method} {how_judged(measured.smallest_change)} {again}".strip())
-    return Fold(f"{measured.title}: {tally(Counter(row.verdict for row in rows))}", [table, *_kernels(rows), footer])
+    yield Fold(f"{measured.title}: {tally(Counter(row.verdict for row in rows))}", [table, footer])
+    if launches := list(_kernels(rows)):
+        yield Fold(f"{measured.title}: what is launched", launches)
 
 
 def scores(scored: Sequence[Score]) -> Fold:

@@ -59,7 +59,8 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
     yield from value_changes(report.value_changes)
     for comparison in report.comparisons:
         yield timings(comparison, command if "--only" in command else f"{command} --only benchmark")
-    yield from map(benchmark, report.benchmarks)
+    for measured in report.benchmarks:
+        yield from benchmark(measured)
     if report.scores:
         yield scores(report.scores)
     if report.checked:

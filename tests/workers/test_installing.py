@@ -39,7 +39,7 @@ install(TARGETS op DESTINATION vllm)
 
 @pytest.fixture(autouse=True)
 def _bare_environment(monkeypatch, tmp_path):
-    bare = Environment(python=sys.executable, folders=[], torch="2", has_lm_eval=False, vllm=None, vllm_version="")
+    bare = Environment(python=sys.executable, folders=[], torch="2")
     monkeypatch.setattr(sides, "environment_for", lambda *_: bare)
     for shelf in ("WHEELS", "BUILDS", "MIRRORS", "ENVIRONMENTS"):
         monkeypatch.setenv(f"KERNELWATCH_{shelf}", str(tmp_path / shelf))

@@ -39,7 +39,9 @@ def built(tree: Tree, environment: Environment, mirrors: Callable[[], dict[str, 
             variables = {"TORCH_CUDA_ARCH_LIST": arch, "TMPDIR": scratch, **as_git_settings(sources)}
             try:
                 _cmake(source, environment, nvcc, bench, Access([*sources.values()], [Path(scratch)], (), variables))
-                shutil.copytree(Path(scratch, "installed/vllm"), folder / "vllm", symlinks=True)
+                if not (package := Path(scratch, "installed/vllm").resolve()).is_relative_to(Path(scratch).resolve()):
+                    raise Failed("it installed a link")
+                shutil.copytree(package, folder / "vllm", symlinks=True)
             except (Failed, FileNotFoundError) as cause:
                 reason = cause if isinstance(cause, Failed) else "it installed nothing"
                 raise CannotCheck(f"{code(tree.label)} could not be built: {reason}.") from cause

@@ -6,6 +6,7 @@ import re
 import sys
 import venv
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -44,9 +45,9 @@ class Environment(BaseModel):
     python: Path
     folders: list[Path]
     torch: str
-    has_lm_eval: bool
-    vllm: Path | None
-    vllm_version: str
+    has_lm_eval: bool = True
+    vllm: Path | None = None
+    vllm_version: str = ""
 
 
 def named_environment() -> Environment | None:
@@ -75,7 +76,11 @@ def environment_for(tree: Tree, progress: Progress) -> Environment:
         except Failed as cause:
             raise CannotCheck(f"The requirements of {code(tree.label)} could not be installed: {cause}.") from cause
 
-    return _ask(kept("environments", (sys.version, wanted), install) / "bin/python")
+    # Its Python is not asked: starting it would run the `.pth` files of packages that the commit chose.
+    folder = kept("environments", (sys.version, wanted), install)
+    sites = list(folder.glob("lib/python*/site-packages"))
+    torch = next((each.version for each in metadata.distributions(name="torch", path=list(map(str, sites)))), "")
+    return Environment(python=folder / "bin/python", folders=[folder, *sites], torch=torch)
 
 
 def _requirements(tree: Tree, path: str, depth: int) -> Iterator[str]:

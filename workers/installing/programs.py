@@ -1,5 +1,6 @@
 """Runs long programs to their end, and says in one line why one failed."""
 
+import logging
 import os
 import re
 import subprocess
@@ -11,11 +12,14 @@ from pathlib import Path
 from workers.report import CannotCheck
 from workers.source.child import ChildStopped
 from workers.source.sandbox import Access, Sandbox
-from workers.wording import code
+from workers.wording import code, printable
 
+log = logging.getLogger(__name__)
 Command = Sequence[str | Path]
-ERROR = re.compile(r"\b\w*(?:Error|Exception): \S.*|^ERROR: .*|\berror(?: #\S+)?: .*|^CMake Error.*\n.*", re.MULTILINE)
-TAIL_BYTES = 1024**2
+COMPLAINT = re.compile(r"^ERROR: .*|^\S+(?: fatal)? error(?: #\S+)?: .*|^CMake Error.*\n.*", re.MULTILINE)
+EXCEPTION = re.compile(r"\b\w*(?:Error|Exception): \S.*")
+PASSING_ON = re.compile(r"\babove\b|for root cause")
+TAIL_BYTES, LINES_LOGGED = 1024**2, 200
 
 
 class Failed(CannotCheck):
@@ -43,24 +47,22 @@ def run_outside(command: Command, timeout_s: float, environment: Mapping[str, st
 
 def run_inside(sandbox: Sandbox, command: Command, access: Access, timeout_s: float) -> None:
     """Its output goes to a file, since a build may print more than a child is allowed to."""
-    with tempfile.NamedTemporaryFile(prefix="kernelwatch-") as log:
-        words = ["/bin/sh", "-c", '"$@" >"$0" 2>&1 && echo done', log.name, *command]
+    with tempfile.NamedTemporaryFile(prefix="kernelwatch-") as record:
+        words = ["/bin/sh", "-c", '"$@" >"$0" 2>&1 && echo done', record.name, *command]
         try:
-            with sandbox.start(words, replace(access, writable=[*access.writable, Path(log.name)])) as child:
+            with sandbox.start(words, replace(access, writable=[*access.writable, Path(record.name)])) as child:
                 output, _ = child.finish(timeout_s)
         except ChildStopped as error:
             raise Failed(str(error)) from error
         if output.strip() != "done":
-            log.seek(max(0, log.seek(0, os.SEEK_END) - TAIL_BYTES))
-            raise Failed(_cause(log.read().decode(errors="replace")))
+            record.seek(max(0, record.seek(0, os.SEEK_END) - TAIL_BYTES))
+            raise Failed(_cause(record.read().decode(errors="replace")))
 
 
 def _cause(output: str) -> str:
-    """The first error after the last warning, since those that follow it only pass it on."""
-    lines = output.strip().splitlines()
-    start = max((number + 1 for number, line in enumerate(lines) if "WARNING" in line), default=0)
-    found = ERROR.search("\n".join(lines[start:])) or ERROR.search(
-        "\n".join(line for line in lines if "WARNING" not in line)
-    )
-    cause = " ".join((found[0] if found else lines[-1] if lines else "it ended without a word").split())
-    return code(re.sub(r"(?<=//)[^/\s]+@", "", cause))  # an index's address may hold a password
+    """A compiler's first complaint, or else the last exception that does more than pass another on."""
+    lines = re.sub(r"(?<=//)[^/\s]+@", "", output).strip().splitlines()  # an index's address may hold a password
+    log.warning("The last that it printed:\n%s", "\n".join(map(printable, lines[-LINES_LOGGED:])))
+    text = "\n".join(line for line in lines if "WARNING" not in line and not PASSING_ON.search(line))
+    causes = COMPLAINT.findall(text) or EXCEPTION.findall(text)[::-1] or lines[::-1] or ["it ended without a word"]
+    return code(" ".join(causes[0].split()))

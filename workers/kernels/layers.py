@@ -15,13 +15,13 @@ from workers.installing.sides import Installed, conditions, installed
 from workers.kernels.comparing import Failure, inaccuracy
 from workers.kernels.disturbances import watched
 from workers.kernels.duel import Duel, Heat, Results, Staged
-from workers.kernels.outcomes import ON_THE_CPU, Judging, failures, more_rounds, speed_findings
+from workers.kernels.outcomes import ON_THE_CPU, Judging, failures, more_rounds, speed_findings, where
 from workers.kernels.rig import Accuracy
 from workers.report import Benchmark, CannotCheck, Finding, Report
 from workers.source.probing import Probe, ProbeError, python_digest
 from workers.source.tree import Change
 from workers.task import Task, Workbench
-from workers.wording import batches_of, code, counted
+from workers.wording import code, counted
 
 BATCH_SIZES = (1, 16, 128, 1024, 4096)
 START_S, RUN_S = 900, 120  # some backends compile their kernels on first use
@@ -91,10 +91,10 @@ def _measure(base: Installed, head: Installed, task: Task, bench: Workbench) -> 
         except ProbeError as error:
             raise CannotCheck(f"The layers stopped with {code(error)}.") from error
 
-    where = short_name(task.device) if task.device else "the CPU"
+    machine = short_name(task.device) if task.device else "the CPU"
 
     def title(layer: LayerShape) -> str:
-        return f"{asked.user}, {LABELS.get(layer.precision, layer.precision)} on {where}"
+        return f"{asked.user}, {LABELS.get(layer.precision, layer.precision)} on {machine}"
 
     report = failures(
         results,
@@ -110,13 +110,13 @@ def _measure(base: Installed, head: Installed, task: Task, bench: Workbench) -> 
         )
     doubt = "" if bench.card else ON_THE_CPU
     judging = Judging(task.thresholds, python_digest(head.tree), more_rounds(results, smallest), doubt)
-    report.findings += _findings(report.benchmarks, results, judging, where)
-    summary = f"Built, checked and timed {counted(len(asked.layers), 'layer')} of {asked.user} on {where}."
+    report.findings += _findings(report.benchmarks, results, judging, machine)
+    summary = f"Built, checked and timed {counted(len(asked.layers), 'layer')} of {asked.user} on {machine}."
     return Report.merged([report, Report.noting("benchmark", summary)]) if report.findings else report
 
 
 def _findings(
-    benchmarks: Sequence[Benchmark], results: Results[LayerShape], judging: Judging, where: str
+    benchmarks: Sequence[Benchmark], results: Results[LayerShape], judging: Judging, machine: str
 ) -> Iterator[Finding]:
     def note(rule: str, headline: str, detail: str) -> Finding:
         return Finding(check="benchmark", rule=rule, severity="note", headline=headline, detail=detail)
@@ -125,11 +125,11 @@ def _findings(
     is_same_work = bool(rows) and all(row.base_kernels and row.base_kernels == row.head_kernels for row in rows)
     if is_same_work and all(row.verdict == "same" for row in rows) and not results.head_failures:
         detail = f"In all {len(rows)} cases measured, both sides launch the same kernels, at the same speed."
-        yield note("same-speed", f"This changes nothing on {where}", detail)
+        yield note("same-speed", f"This changes nothing on {machine}", detail)
         return
     yield from speed_findings(benchmarks, judging)
     if is_same_work:
-        yield note("same-kernels", f"Both sides launch the same kernels on {where}", "")
+        yield note("same-kernels", f"Both sides launch the same kernels on {machine}", "")
     for each in benchmarks:
         if changed := [row for row in each.rows if row.base_kernels != row.head_kernels]:
             first = changed[0]
@@ -137,8 +137,8 @@ def _findings(
             gone, new = (next((code(name, 60) for name in own if name not in other), "nothing") for own, other in sides)
             yield note(
                 "other-kernels",
-                f"{each.title}: other kernels run for {batches_of(changed, each.rows)}",
-                f"At first, {new} takes the place of {gone}.",
+                f"{each.title}: other kernels run {where(changed, each)}",
+                f"For {first.label} at batch {first.batch}, {new} replaces {gone}.",
             )
 
 

@@ -12,6 +12,7 @@ from workers.kernels.verdicts import Thresholds
 from workers.report import Benchmark, Finding, Measure, NotChecked, Report, Severity
 from workers.wording import batches_of, listed
 
+LONGEST_PLACE = 50
 ON_THE_CPU = "Times on a CPU vary with whatever else it runs, so this fails nothing."
 UNLABELLED = "the kernel"
 """For rows that their title and batch size tell apart."""
@@ -43,13 +44,13 @@ def speed_findings(benchmarks: Sequence[Benchmark], judging: Judging) -> Iterato
             is_far = any(judging.thresholds.is_far_slower(row.estimate) for row in slower)
             severity: Severity = "error" if is_far and not judging.doubt else "warning"
             detail = f"{_extreme(slower, each, 'worst')} {judging.doubt if is_far else ''}"
-            yield finding("slower", severity, f"{each.title}: slower {_where(slower, each)}", detail, each.title)
+            yield finding("slower", severity, f"{each.title}: slower {where(slower, each)}", detail, each.title)
         if faster:
             yield finding(
-                "faster", "note", f"{each.title}: faster {_where(faster, each)}", _extreme(faster, each, "best")
+                "faster", "note", f"{each.title}: faster {where(faster, each)}", _extreme(faster, each, "best")
             )
         if unsure:
-            yield finding("unsure", "note", f"{each.title}: unsure {_where(unsure, each)}", judging.remedy(unsure))
+            yield finding("unsure", "note", f"{each.title}: unsure {where(unsure, each)}", judging.remedy(unsure))
     if same := [each for each in benchmarks if all(row.verdict == "same" for row in each.rows)]:
         is_same_code = all(row.is_same_code for each in same for row in each.rows)
         detail = "Both sides compile and launch the same code there." if is_same_code else ""
@@ -77,10 +78,10 @@ def failures(results: Results[Any], title_of: Callable[[Any], str], doubt: Calla
     for (title, is_on_base, rule), failed in causes.items():
         (first, failure), heats = failed[0], [heat for heat, _ in failed]
         labels = listed(dict.fromkeys(heat.label for heat in heats), most=4)
-        where = f"at batch {listed(sorted({heat.batch for heat in heats}))}"
-        where = where if labels == UNLABELLED else f"for {labels} {where}"
+        sizes = f"at batch {listed(sorted({heat.batch for heat in heats}))}"
+        place = sizes if labels == UNLABELLED else f"for {labels} {sizes}"
         if is_on_base:
-            reason = f"{title} has no times {where}: on the base, {failure.cause}."
+            reason = f"{title} has no times {place}: on the base, {failure.cause}."
             report.not_checked.append(NotChecked(check="benchmark", reason=reason))
             continue
         report.findings.append(
@@ -88,15 +89,17 @@ def failures(results: Results[Any], title_of: Callable[[Any], str], doubt: Calla
                 check="benchmark",
                 rule=rule,
                 severity="warning" if doubt(failure) else "error",
-                headline=f"{title}: {'cannot be run' if rule == 'launch' else 'wrong results'} {where}",
-                detail=f"At batch {first.batch}, {failure.cause}. The base is right there. {doubt(failure)}".strip(),
+                headline=f"{title}: {'cannot be run' if rule == 'launch' else 'wrong results'} {place}",
+                detail=f"At batch {first.batch}: {failure.cause}. The base is right there. {doubt(failure)}".strip(),
             )
         )
     return report
 
 
-def _where(rows: Sequence[Measure], benchmark: Benchmark) -> str:
+def where(rows: Sequence[Measure], benchmark: Benchmark) -> str:
     words = batches_of(rows, benchmark.rows)
+    if len(rows) > 1 and (len(words) > LONGEST_PLACE):
+        return f"in {len(rows)} of {len(benchmark.rows)} cases"
     return f"{'at' if words.startswith('batch') else 'for'} {words}"
 
 
@@ -105,4 +108,4 @@ def _extreme(rows: Sequence[Measure], benchmark: Benchmark, end: str) -> str:
     ratio, place = (max if end == "worst" else min)(ratios)
     if len(rows) == 1:
         return f"It takes {ratio:.2f}× the time."
-    return f"At {end} it takes {ratio:.2f}× the time, {_where([rows[place]], benchmark)}."
+    return f"At {end} it takes {ratio:.2f}× the time, {where([rows[place]], benchmark)}."
