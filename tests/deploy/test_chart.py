@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,6 +31,13 @@ def test_the_linters_pass():
     assert not done.returncode, done.stdout
     done = subprocess.run([Path(sys.executable).with_name("hadolint"), ROOT / "Dockerfile"], capture_output=True)
     assert not done.returncode, done.stdout
+
+
+def test_the_web_image_drops_nothing_that_its_commands_import():
+    dropped = re.search(r"pip uninstall --yes ([\w ]+)", (ROOT / "Dockerfile").read_text())[1].split()
+    script = f"import sys; sys.modules.update(dict.fromkeys({[*dropped, 'torch', 'triton']}))\n"
+    script += "import bot.cli, bot.scheduler, bot.web.server, bot.doctor.credentials, bot.doctor.machine"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
 
 
 @pytest.mark.parametrize(
