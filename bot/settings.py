@@ -1,5 +1,6 @@
 """Settings, from the environment or else as the set-up page saved them. Each part asks for only what it needs."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -69,8 +70,9 @@ class _Saved(_Settings):
     github_api: str = GITHUB_API
 
     @classmethod
-    def _saved_in(cls) -> Path:
-        return Storage.load().data / SAVED_SETTINGS
+    def _saved_in(cls) -> Path | None:
+        folder = Storage.load().data
+        return folder / SAVED_SETTINGS if os.access(folder, os.X_OK) else None  # HOME may be another user's
 
     @field_validator("public_url", "github_api", check_fields=False)
     @classmethod
