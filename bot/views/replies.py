@@ -32,7 +32,7 @@ HELP: list[Block] = [
             ],
             [
                 "`/bench b200 model=Qwen/Qwen3-30B-A3B-FP8 eval=gsm8k`",
-                "Measures a whole model's throughput, latency and accuracy. Also takes `tp=`, `profile=` and `VLLM_…=`.",
+                "Measures a whole model's speed and accuracy. Also takes `tp=`, `profile=` and `VLLM_…=`.",
             ],
             [
                 "`/build cuda=12.8 archs=9.0`",
