@@ -19,8 +19,9 @@ VARIABLES = (
     *("VLLM_FLASHINFER_MOE_BACKEND", "VLLM_BLOCKSCALE_FP8_GEMM_FLASHINFER", "VLLM_USE_FLASHINFER_SAMPLER"),
     *("VLLM_TEST_FORCE_FP8_MARLIN", "VLLM_MARLIN_USE_ATOMIC_ADD", "VLLM_DISABLED_KERNELS"),
     *("VLLM_ATTENTION_BACKEND", "VLLM_BATCH_INVARIANT", "VLLM_CPU_KVCACHE_SPACE"),
+    "VLLM_ENGINE_ITERATION_TIMEOUT_S",
 )
-"""They choose among kernels. None names a file, a host or code to load."""
+"""None names a file, a host or code to load."""
 WORD, COUNT, SWITCH = r"[A-Za-z][A-Za-z0-9_]{0,39}", r"[1-9][0-9]{0,6}", "true|false"
 ENGINE_SETTINGS = {
     "dtype": "auto|bfloat16|float16|float32",

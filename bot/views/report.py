@@ -27,6 +27,8 @@ def verdict(report: Report, *, finished: bool = True) -> str:
         return listed(parts)
     if not report.checked:
         return "not checked" if report.not_checked else "nothing to check"
+    if any(finding.rule == "unsure" for finding in report.findings):
+        return "no problem shown, but not all is settled"
     return "no problem in what could be checked" if report.not_checked else "no problem found"
 
 

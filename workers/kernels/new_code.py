@@ -46,7 +46,10 @@ class _Side:
         return self._layer
 
     def stage(self, subject: Subject, batch: int) -> Staged | Failure:
-        layer, config = self.layer(subject), self._configs[subject][batch]
+        try:
+            layer, config = self.layer(subject), self._configs[subject][batch]
+        except CannotCheck as reason:  # the other layers can still be timed
+            return Failure("launch", str(reason).removesuffix("."))
         layer.start_compiling(list(self._configs[subject].items()))
         if failure := try_out(layer, batch, config, *layer.compile([(batch, config)])):
             return failure

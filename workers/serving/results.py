@@ -68,7 +68,8 @@ def read_results(folder: Path) -> Results:
                 if isinstance(record.get("results"), dict):
                     results.marks |= _marks(record, file)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"it has no {code(error.args[0])}" if isinstance(error, KeyError) else code(error)
+            causes = {KeyError: f"it has no {code(error.args[0])}", json.JSONDecodeError: f"it is not JSON ({error})"}
+            cause = causes.get(type(error)) or code(error)
             results.unread.append(f"{code(file.name)} in {code(folder)} could not be read: {cause}.")
     return results
 
@@ -103,7 +104,8 @@ def _runs(record: dict[str, Any]) -> Iterator[Run]:
         if key in record:
             if not 0 < (value := float(record[key])) < math.inf:
                 raise ValueError(f"{key} is {value}")
-            yield Run(label, unit, value, ", ".join(f"{name}={record[name]}" for name in load if record.get(name)))
+            facts = (f"{name}={record[name]}".removesuffix(".0") for name in load if record.get(name))
+            yield Run(label, unit, value, ", ".join(facts))
 
 
 def _marks(record: dict[str, Any], file: Path) -> dict[tuple[str, str], Marks]:
