@@ -12,7 +12,9 @@ from config_tables.decoders import all_decoders, decoder_named_in
 from config_tables.models import models_named_in
 
 USUAL_MOE, USUAL_CHECKPOINT = "Qwen3-30B-A3B", "Qwen/Qwen3-30B-A3B-FP8"
-OTHER_PLATFORMS = re.compile("aiter|rocm|rdna|xpu|cpu|zentorch|tpu|xla")
+OTHER_PLATFORMS = re.compile("aiter|rocm|rdna|xpu|cpu|zentorch|tpu|xla", re.IGNORECASE)
+OTHER_FORMATS = re.compile("fp4|fp6|mxfp8|int8|wna16|w4a8|mixed_precision")
+"""No layer that is built, and no model that is allowed by default, has these."""
 
 
 class _Place(Frozen):
@@ -21,8 +23,8 @@ class _Place(Frozen):
     paths: tuple[str, ...]
 
     def holds(self, path: str) -> bool:
-        is_cuda = path.endswith(".py") and not OTHER_PLATFORMS.search(path)
-        return is_cuda and any(fnmatchcase(path, f"vllm/{pattern}") for pattern in self.paths)
+        is_reached = path.endswith(".py") and not (OTHER_PLATFORMS.search(path) or OTHER_FORMATS.search(path))
+        return is_reached and any(fnmatchcase(path, f"vllm/{pattern}") for pattern in self.paths)
 
 
 @cache
@@ -35,7 +37,8 @@ def bench_for(paths: Collection[str], text: str, checkpoints: Collection[str]) -
     first_matches = {next((place for place in _places() if place.holds(path)), None) for path in paths}
     # One command must do, and only a whole model reaches the places of every kind.
     places = [place for place in _places() if place in first_matches]
-    if not places:
+    tags = re.match(r"(\s*\[[^\]]*\])*", text)  # as in "[ROCm][Perf] Title"
+    if not places or (tags and OTHER_PLATFORMS.search(tags[0])):
         return None
     if (place := places[-1]).target == "model":
         named = [model for model in checkpoints if model.lower() in text.lower()]

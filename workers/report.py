@@ -152,7 +152,7 @@ class Measure(BaseModel):
 
     label: str
     batch: int | None = None
-    unit: Literal["µs", "s", "requests/s"]
+    unit: Literal["µs", "ms", "s", "requests/s"]
     base: list[float]
     head: list[float]
     estimate: Estimate | None

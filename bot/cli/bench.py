@@ -14,12 +14,13 @@ from workers.review import run_task
 from workers.source.cards import Card, local_cards
 from workers.source.naming import open_change
 from workers.task import Task, Workbench
+from workers.wording import counted
 
 SETTINGS = {"ignore_unknown_options": True}
 """`--model NAME` is one more way to write `model=NAME`."""
 WORDS = (
-    "As after /bench: kernels (the default); linear or moe with model=NAME [dtype=fp8]; "
-    "or model=ORG/NAME [tp=N] [eval=gsm8k] [VLLM_…=VALUE] for a whole model."
+    "As after /bench: kernels (the default); linear or moe with model=NAME and perhaps dtype=; "
+    "or model=ORG/NAME for a whole model, with any of tp=, eval=gsm8k and VLLM_…=."
 )
 
 
@@ -41,6 +42,8 @@ def bench(
 ) -> None:
     """Check and time the head's own kernels, layers or whole model against the base's, on this machine."""
     words = [*(words or []), *([f"profile={profile}"] if profile else [])]
+    if flag := next((name for name in (base, head) if name.startswith("-")), None):
+        raise typer.BadParameter(f"{flag} is no option that can stand before BASE and HEAD.")
     if saved and (words or python or repo):
         raise typer.BadParameter("--saved takes the two folders, and nothing more.")
     if python:
@@ -76,7 +79,9 @@ def _task(typed: list[str]) -> tuple[Task, str]:
 
     try:
         if "profile" in (words := words_in(typed)).options:
-            words, remark = with_profile(words, sound_profile(Path(words.options["profile"])), None)
+            if not (file := Path(words.options["profile"])).is_file():
+                raise Mistake(f"There is no file `{file}`. Here a profile goes by its path.")
+            words, remark = with_profile(words, sound_profile(file), None)
             if remark:
                 common.complain(remark)
         return task_for(words, None), words.gpu
@@ -96,7 +101,6 @@ def _cards(gpu: str, task: Task) -> list[Card]:
     on_cpu = not (cards or gpu) and task.bench and task.gpu_count == 1 and os.environ.get("KERNELWATCH_VLLM_PYTHON")
     if len(cards) < task.gpu_count and not on_cpu:
         hint = " With --python, a vLLM that is built for the CPU will do." if task.bench and task.gpu_count == 1 else ""
-        raise CannotCheck(
-            f"This takes {task.gpu_count} {gpu or 'NVIDIA GPU'}, and this machine has {len(cards)}.{hint}"
-        )
+        wanted = counted(task.gpu_count, f"{gpu.upper() or 'NVIDIA'} GPU")
+        raise CannotCheck(f"This takes {wanted}, and this machine has {len(cards)}.{hint}")
     return cards

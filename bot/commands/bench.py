@@ -43,7 +43,9 @@ def run(talk: Conversation, text: str) -> list[Block]:
         outlook = f"Once it starts it takes {WAITS[task.work]}{installing}."
     else:
         outlook = f"No {cards} runner is online; the job waits a day for one."
-    measuring = Paragraph(f"{code(task.words)} at {code(head[:7])}. {outlook}", lead=f"Measuring on {cards}:")
+    measuring = Paragraph(
+        f"{code(task.words)} at {code(head[:7])}. {outlook} A push ends it.", lead=f"Measuring on {cards}:"
+    )
     return [measuring, Paragraph(remark)] if remark else [measuring]
 
 

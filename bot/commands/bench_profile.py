@@ -36,9 +36,13 @@ def profile_named(talk: Conversation, name: str) -> Profile:
 
 def with_profile(typed: Words, profile: Profile, allowed: Allowed | None) -> tuple[Words, str]:
     """What was typed wins. The sentence names what the profile sets and no benchmark takes."""
-    settings = {key: entry for key, entry in profile.values("vllm").items() if entry.value is not False}
+    settings = {
+        key: entry for key, entry in profile.values("vllm").items() if entry.value is not False or key in OPTIONS
+    }
     options = {
-        OPTIONS[key]: "true" if each.value is True else each.shown for key, each in settings.items() if key in OPTIONS
+        OPTIONS[key]: str(each.value).lower() if isinstance(each.value, bool) else each.shown
+        for key, each in settings.items()
+        if key in OPTIONS
     }
     options |= {"batch": str(concurrency(profile))} if "concurrency" in profile.root.children else {}
     options |= {name: value for name, value in typed.options.items() if name != "profile"}

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from bot.commands.tune_syntax import FILLERS, LONGEST, Mistake, nearest
-from config_tables.benches import ENGINE_SETTINGS, SWITCH
+from config_tables.benches import ENGINE_SETTINGS, EVALS, SWITCH
 from config_tables.checkpoints import precision_named
 from config_tables.decoders import decoder_named_in
 from config_tables.models import models_named_in
@@ -61,6 +61,8 @@ class Words:
 def split(text: str) -> list[str]:
     if len(text) > LONGEST:
         raise Mistake(f"A command holds at most {LONGEST} characters.")
+    if text.rstrip().endswith("\\"):
+        raise Mistake("A command is one line, and cannot be continued on the next.")
     text = re.sub(r"[`\"'“”]|[.!]$", "", text.strip())
     text = re.sub(r"(?<=\d)\s*,\s*(?=\d+\b(?![\w-]))", ",", text)
     return [word for each in re.sub(r"\s*(=|:(?!//))\s*", "=", text).split() if (word := each.strip(",;"))]
@@ -75,15 +77,24 @@ def words_in(typed: list[str]) -> Words:
         name = key.lstrip("-–—").lower().replace("-", "_")
         name = ALIASES.get(name, name)
         if sign and key.upper().startswith("VLLM_"):
-            _set(words.variables, key.upper(), value)
+            _set(words.variables, key.upper(), {"true": "1", "false": "0"}.get(value.lower(), value))
         elif not sign and word.lower().removesuffix("s") in ("kernel", "linear", "moe"):
             words.target = _only(words.target, "kernels" if name.startswith("kernel") else name.removesuffix("s"))
         elif ENGINE_SETTINGS.get(name) == SWITCH:
             _set(words.options, name, {"": "true", "1": "true", "0": "false"}.get(value, value.lower()))
+        elif not sign and ENGINE_SETTINGS.get(name.removeprefix("no_")) == SWITCH:
+            _set(words.options, name.removeprefix("no_"), "false")
         elif name in KNOWN:
             _set(words.options, name, value if sign or not rest else rest.pop())
         elif sign or key != key.lstrip("-"):
             raise Mistake(f"{code(key, 40)} is no option.", key, nearest(name, KNOWN))
+        elif several := re.fullmatch(r"(\d+)[x×](\w+)", word, re.IGNORECASE):
+            _set(words.options, "tp", several[1])
+            gpu_words.append(several[2])
+        elif name in EVALS:
+            _set(words.options, "eval", name)
+        elif name in ("help", "cancel"):
+            raise Mistake("`/cancel` stops a benchmark, and these start one:")
         elif precision_named(word):
             _set(words.options, "dtype", word)
         elif "/" in word or models_named_in(word) or decoder_named_in(word):

@@ -61,14 +61,19 @@ def _model_bench(words: Words, allowed: Allowed | None) -> ModelBench:
         given |= {"eval": _from_list(given["eval"], allowed.evals, "eval")} if "eval" in given else {}
     if "limit" in given and "eval" not in given:
         raise Mistake("`limit` counts the questions of an `eval`, and there is none.")
-    return _validated(ModelBench, words, given | {"tp": _tp(words)}, ENGINE_SETTINGS)
+    given |= {name: _one_size(words, name) for name in given.keys() - {"model", "eval"}}
+    asked = _validated(ModelBench, words, given, ENGINE_SETTINGS)
+    if (tokens := asked.input_len + asked.output_len) > int(dict(asked.engine).get("max_model_len", tokens)):
+        raise Mistake(f"`max_model_len` is under the {tokens} tokens of `input_len` and `output_len`.")
+    return asked
 
 
 def _layer_bench(words: Words, allowed: Allowed | None) -> LayerBench:
     with _reading("dtype"):
-        if (typed := precision(words.options.get("dtype", "fp8"))) not in PRECISIONS:
+        typed = precision(spelling := words.options.get("dtype", "fp8"))
+        if typed not in PRECISIONS or spelling.lower() in ("fp16", "float16", "half"):  # a table takes those for bf16
             raise ValueError(f"Layers are built in {listed(map(code, PRECISIONS))}.")
-    tp, shapes = _tp(words), list[dict[str, Any]]()
+    tp, shapes = _one_size(words, "tp"), list[dict[str, Any]]()
     model = _mixture(words, allowed) if words.target == "moe" else _decoder(words, allowed)
     if isinstance(model, Decoder):
         with _reading("tp"):
@@ -105,6 +110,8 @@ def _mixture(words: Words, allowed: Allowed | None) -> Model:
     name = _model_name(words)
     if known := models_named_in(name):
         return known[0]
+    if decoder_named_in(name):
+        raise Mistake(f"{code(name, 80)} has no experts. `linear` measures its layers.")
     return _described(name, allowed, lambda data: parse_checkpoint(name, data).model, all_models())
 
 
@@ -133,11 +140,11 @@ def _model_name(words: Words) -> str:
     return words.options["model"]
 
 
-def _tp(words: Words) -> int:
-    with _reading("tp"):
-        first, *more = sizes(words.options.get("tp", "1"))
+def _one_size(words: Words, option: str) -> int:
+    with _reading(option):
+        first, *more = sizes(words.options.get(option, "1"))
         if more:
-            raise ValueError("Give one command for each split.")
+            raise ValueError("Give one command for each value.")
     return first
 
 

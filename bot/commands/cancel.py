@@ -21,7 +21,7 @@ def run(talk: Conversation, text: str) -> list[Block]:
     benches = [request for request in talk.review.benches if talk.is_under_way(request)]
     benches = [request for request in benches if not devices or request.task.device in devices]
     if not (tunes or builds or benches):
-        raise Refusal("Nothing that was asked for is running or waiting here.")
+        raise Refusal(f"Nothing that was asked for is running or waiting {'on that GPU' if devices else 'here'}.")
 
     def may_cancel(request: TuneRequest | BenchRequest | BuildRequest) -> bool:
         return request.author == talk.author or talk.is_maintainer

@@ -24,7 +24,7 @@
 - target: linear
   dtype: bf16
   paths: [model_executor/layers/linear.py, model_executor/layers/utils.py]
-# These are asked by layers of every kind, or by formats that only a checkpoint brings.
+# These are asked by layers of every kind.
 - target: model
   paths:
     - attention/selector.py

@@ -12,13 +12,15 @@ import venv
 import pytest
 
 from bot.demo.repository import HostedRepository
-from tests.support import replaced
+from tests.support import Edited, replaced
 from workers.installing.shelf import kept
 from workers.source.releases import release
 
 pytestmark = pytest.mark.slow
 VERSION, MODEL = "0.32.0", "HuggingFaceTB/SmolLM2-135M-Instruct"
 LINEAR, GEMM = "vllm/model_executor/layers/linear.py", "return self._gemm_impl(layer, x, layer.weight, bias)"
+MENDED = "vllm/utils/cpu_triton_utils.py"
+"""By the rebuild. The release's own cannot run a model without triton-cpu."""
 CAPITALS = {"France": "Paris", "Italy": "Rome", "Spain": "Madrid", "Japan": "Tokyo", "Germany": "Berlin"}
 CAPITALS |= {"Russia": "Moscow", "China": "Beijing", "Egypt": "Cairo", "Greece": "Athens", "England": "London"}
 CAPITALS |= {"Ireland": "Dublin", "Poland": "Warsaw", "Norway": "Oslo", "Austria": "Vienna", "Peru": "Lima"}
@@ -45,7 +47,8 @@ def bench(python, tmp_path, monkeypatch):
 
     def bench(new_gemm, words, **environment):
         repository = HostedRepository("vllm", tmp_path / "git")
-        repository.seed(release(VERSION))
+        mended = next(python.parents[1].glob(f"lib/*/site-packages/{MENDED}")).read_text()
+        repository.seed(Edited(release(VERSION), {MENDED: mended}))
         repository.write("refs/heads/main", replaced(VERSION, LINEAR, GEMM, new_gemm))
         options = "--repo", repository.folder, "--python", python, "--json"
         command = [sys.executable, "-m", "bot", "bench", "main^", "main", *words.split(), *options]
@@ -56,14 +59,12 @@ def bench(python, tmp_path, monkeypatch):
 
 
 def test_layers_show_a_lost_bias_and_another_kernel(bench):
-    in_float32 = (
-        "return (x.float() @ self._gemm_impl(layer, torch.eye(x.size(1)).to(x), layer.weight, None).float()).to(x)"
-    )
-    status, report = bench(in_float32, f"linear model={MODEL} dtype=bf16 batch=4")
+    roundabout = "y = self._gemm_impl(layer, x, layer.weight, None); return y[:, :, None].bmm(y.new_ones(len(y), 1, 1))"
+    status, report = bench(f"{roundabout}[..., 0].clone()", f"linear model={MODEL} dtype=bf16 batch=4")
     rules = {finding["rule"]: finding for finding in report["findings"]}
     assert (status, report["not_checked"]) == (1, [])
     assert "o_proj with bias" in rules["wrong-result"]["headline"]
-    assert {"slower", "other-kernels"} <= rules.keys()
+    assert "aten::bmm" in rules["other-kernels"]["message"]
     assert [row["label"] for row in report["benchmarks"][0]["rows"]] == [
         "qkv_proj",
         "o_proj",
@@ -87,8 +88,10 @@ def test_a_whole_model_is_timed_in_turns_and_loses_accuracy_question_by_question
         "metric_list": [{"metric": "acc", "aggregation": "mean", "higher_is_better": True}],
     }
     (tasks / "capitals.yaml").write_text(json.dumps(task))
-    words = f"model={MODEL} eval=capitals repeats=2 prompts=2 batch=1 input_len=8 output_len=2 dtype=float32"
-    words += " enforce_eager max_model_len=64 VLLM_CPU_KVCACHE_SPACE=1"
+    settings = {"model_path": MODEL, "dtype": "float32", "enforce_eager": True, "max_model_len": 64}
+    profile = {"vllm": settings, "concurrency": 1, "env": {"VLLM_CPU_KVCACHE_SPACE": 1}}
+    (tmp_path / "cpu.muh").write_text(json.dumps(profile))
+    words = f"profile={tmp_path / 'cpu.muh'} eval=capitals repeats=2 prompts=2 input_len=8 output_len=2"
     _, report = bench(GEMM.replace("return ", "return -"), words, KERNELWATCH_EVAL_TASKS=str(tasks))
     assert report["not_checked"] == []
     rows, [score] = report["benchmarks"][0]["rows"], report["scores"]

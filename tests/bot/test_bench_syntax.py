@@ -40,6 +40,11 @@ def test_a_models_own_config_gives_its_layers(tmp_path):
     assert task(f"linear model={tmp_path} dtype=bf16").bench.layers[0].outputs == 128
 
 
+def test_what_people_copy_from_vllms_command_line():
+    meant = task("a/b tp=8 eval=gsm8k enable_prefix_caching=false VLLM_X=1").bench
+    assert task("8xH100 a/b gsm8k --no-enable-prefix-caching VLLM_X=true").bench == meant
+
+
 def test_the_words_of_a_task_ask_for_it_again():
     first = task("a/b --tensor-parallel-size 2 --enforce-eager dtype=bf16 vllm_use_deep_gemm=0")
     assert first.bench.engine == (("enforce_eager", "true"), ("dtype", "bfloat16"))
@@ -57,6 +62,9 @@ def test_the_words_of_a_task_ask_for_it_again():
         ("a/b limit=5", "there is none"),
         ("linear Qwen2-7B tp=8", "28 heads"),
         ("linear Qwen2-7B eval=gsm8k", "takes no `eval`"),
+        ("linear Qwen2-7B fp16", "Layers are built in"),
+        ("a/b max_model_len=512", "under the 1152 tokens"),
+        ("a/b \\", "one line"),
         ("moe", "Which model"),
         ("kernels batch=99999", "go up to"),
         ("x" * 500, "at most 400"),

@@ -81,6 +81,45 @@ def test_other_loads_and_broken_files_are_named_and_not_compared(base, head):
     assert all(word in str(report.not_checked) for word in ("num_requests=10`", "num_requests=1000`", "cut.json"))
 
 
+def save(folder, *results):
+    folder.mkdir()
+    for number, result in enumerate(results):
+        (folder / f"{number}.json").write_text(json.dumps(result))
+    return folder
+
+
+def test_models_are_kept_apart_unless_an_older_file_does_not_name_its_own(base, head):
+    def scored(model, score):
+        return {"model_name": model, "results": {"t": {"acc,none": score, "acc_stderr,none": 0.01}}}
+
+    report = compare_saved(
+        save(base, scored("o/big", 0.9), scored("o/small", 0.4), {"avg_latency": 1}),
+        save(head, scored("/models/big/", 0.3), scored("o/small", 0.4), {"avg_latency": 1, "model_id": "o/big"}),
+    )
+    verdicts = {score.task: score.difference.verdict for score in report.scores}
+    assert verdicts == {"t (model=big)": "worse", "t (model=small)": "not shown to differ"}
+    assert (len(report.benchmarks), report.not_checked) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"completed": 4}, "requests failed"),
+        ({"total_output_tokens": 200}, "unlike work"),
+        ({"mean_ttft_ms": 90}, "slower"),
+    ],
+)
+def test_a_steady_rate_of_requests_hides_nothing(base, head, change, said):
+    def runs(**given):
+        usual = {"num_prompts": 10, "completed": 10, "total_output_tokens": 100, "mean_ttft_ms": 30} | given
+        return [
+            usual | {"request_throughput": 10 + n / 100, "mean_ttft_ms": usual["mean_ttft_ms"] + n} for n in range(3)
+        ]
+
+    report = compare_saved(save(base, *runs()), save(head, *runs(**change), {"avg_latency": 1}))
+    assert said in str([report.findings, report.not_checked])
+
+
 def test_an_empty_folder_says_what_belongs_in_it(base, head):
     head.mkdir()
     with pytest.raises(CannotCheck, match="holds no result of `vllm bench"):

@@ -39,7 +39,7 @@ def run_outside(command: Command, timeout_s: float, environment: Mapping[str, st
             env={**os.environ, **(environment or {})},
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Failed(code(error)) from error
+        raise Failed(code(getattr(error, "strerror", None) or f"it ran past {timeout_s:g} s")) from error
     if done.returncode:
         raise Failed(_cause(done.stderr))
     return done.stdout

@@ -1,44 +1,40 @@
 """Compares two sides' scores: question by question where the answers are at hand."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from workers.kernels.verdicts import score_difference, score_difference_unpaired
 from workers.report import Finding, NotChecked, Report, Score
+from workers.serving.pairing import paired
 from workers.serving.results import Marks
-from workers.wording import code, counted, listed
-
-Key = tuple[str, str]
+from workers.wording import code, counted
 
 
-def compare_scores(base: Mapping[Key, Marks], head: Mapping[Key, Marks]) -> Report:
-    report, shared = Report(), [key for key in base if key in head]
-    reasons = [f"Only one side has a score for {listed(map(code, lone))}." for lone in [_lone(base, head)] if lone]
-    for key in shared:
-        match _score(key, base[key], head[key], len(shared)):
+def compare_scores(base: Sequence[Marks], head: Sequence[Marks]) -> Report:
+    """Of two runs of one task, the later counts."""
+    report, (pairings, reasons) = Report(), paired(base, head)
+    for pairing in pairings:
+        old, new = pairing.base[-1], pairing.head[-1]
+        task = f"{old.task} ({pairing.setting})" if pairing.setting else old.task
+        match _score(task, old, new, len(pairings)):
             case Score() as score:
                 report.scores.append(score)
             case str() as reason:
-                reasons.append(f"{code(key[0])} was not compared: {reason}")
+                reasons.append(f"{code(task)} was not compared: {reason}")
     report.not_checked = [NotChecked(check="benchmark", reason=reason) for reason in dict.fromkeys(reasons)]
     report.findings = list(_findings(report.scores))
     return report
 
 
-def _lone(base: Mapping[Key, Marks], head: Mapping[Key, Marks]) -> list[str]:
-    return sorted({task for task, _ in base.keys() ^ head.keys()})
-
-
-def _score(key: Key, base: Marks, head: Marks, rows: int) -> Score | str:
-    task, metric = key
+def _score(task: str, base: Marks, head: Marks, rows: int) -> Score | str:
     if base.answers and head.answers:
         if not (questions := [question for question in base.answers if question in head.answers]):
             return "the two sides answered different questions."
         old, new = ([side.answers[question] for question in questions] for side in (base, head))
         return Score(
             task=task,
-            metric=metric,
+            metric=base.metric,
             questions=len(questions),
             base=fmean(old),
             head=fmean(new),
@@ -53,7 +49,7 @@ def _score(key: Key, base: Marks, head: Marks, rows: int) -> Score | str:
         return "its results hold no standard error and no count of questions."
     difference = score_difference_unpaired((base.score, old_error), (head.score, new_error), rows)
     return Score(
-        task=task, metric=metric, questions=base.questions, base=base.score, head=head.score, difference=difference
+        task=task, metric=base.metric, questions=base.questions, base=base.score, head=head.score, difference=difference
     )
 
 

@@ -11,17 +11,16 @@ from workers.report import CannotCheck
 from workers.wording import code
 
 MOST_FILES, MOST_BYTES = 2000, 512 * 1024**2
-Unit = Literal["requests/s", "s"]
-# The key that tells each tool's file, what it measures, and the keys that describe its load.
-SPEEDS: dict[str, tuple[str, Unit, tuple[str, ...]]] = {
-    "requests_per_second": ("throughput", "requests/s", ("model_id", "num_requests")),
-    "request_throughput": (
-        "served throughput",
-        "requests/s",
-        ("model_id", "num_prompts", "request_rate", "max_concurrency"),
-    ),
-    "avg_latency": ("latency", "s", ()),
+Unit = Literal["requests/s", "s", "ms"]
+SPEEDS: dict[str, tuple[str, Unit]] = {
+    "requests_per_second": ("throughput", "requests/s"),
+    "avg_latency": ("latency", "s"),
+    "request_throughput": ("served throughput", "requests/s"),
+    "mean_ttft_ms": ("time to the first token", "ms"),
+    "mean_tpot_ms": ("time for each further token", "ms"),
 }
+LOAD = ("model_id", "num_requests", "num_prompts", "request_rate", "max_concurrency")
+TOKENS = ("total_num_tokens", "total_input_tokens", "total_output_tokens")
 
 
 @dataclass(frozen=True)
@@ -29,31 +28,39 @@ class Run:
     """One process's figure. Its iterations share that process's luck, so they count once."""
 
     label: str
+    facts: dict[str, str]
+    """What must agree for two runs to be compared."""
     unit: Unit
     value: float
-    load: str
+    tokens: int
 
     @property
-    def seconds(self) -> float:
-        return self.value if self.unit == "s" else 1 / self.value
+    def time(self) -> float:
+        return 1 / self.value if self.unit == "requests/s" else self.value
 
 
-@dataclass
+@dataclass(frozen=True)
 class Marks:
     """One task's results by one metric."""
 
+    task: str
+    metric: str
+    facts: dict[str, str]
     score: float
     standard_error: float | None
     questions: int | None
-    answers: dict[tuple[int, str], float] = field(default_factory=dict)
+    answers: dict[tuple[int, str], float]
     """By a question's number and the hash of its text."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.task}, {self.metric}"
 
 
 @dataclass
 class Results:
     runs: list[Run] = field(default_factory=list)
-    marks: dict[tuple[str, str], Marks] = field(default_factory=dict)
-    """By task and metric. Where a task was run twice, the later."""
+    marks: list[Marks] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
 
 
@@ -66,11 +73,11 @@ def read_results(folder: Path) -> Results:
             for record in _records(file):
                 results.runs += _runs(record)
                 if isinstance(record.get("results"), dict):
-                    results.marks |= _marks(record, file)
+                    results.marks += _marks(record, file)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             causes = {KeyError: f"it has no {code(error.args[0])}", json.JSONDecodeError: f"it is not JSON ({error})"}
             cause = causes.get(type(error)) or code(error)
-            results.unread.append(f"{code(file.name)} in {code(folder)} could not be read: {cause}.")
+            results.unread.append(f"{code(file.name)} in {code(folder)} was left out: {cause}.")
     return results
 
 
@@ -100,17 +107,25 @@ def _records(file: Path) -> Iterator[dict[str, Any]]:
 
 
 def _runs(record: dict[str, Any]) -> Iterator[Run]:
-    for key, (label, unit, load) in SPEEDS.items():
-        if key in record:
+    if record.get("failed") or record.get("completed", math.inf) < record.get("num_prompts", 0):
+        raise ValueError("some of its requests failed")
+    facts, tokens = _facts({name: record.get(name) for name in LOAD}), sum(record.get(name, 0) for name in TOKENS)
+    for key, (label, unit) in SPEEDS.items():
+        if key in record and (unit != "ms" or record[key]):  # one token of output has no further ones
             if not 0 < (value := float(record[key])) < math.inf:
                 raise ValueError(f"{key} is {value}")
-            facts = (f"{name}={record[name]}".removesuffix(".0") for name in load if record.get(name))
-            yield Run(label, unit, value, ", ".join(facts))
+            yield Run(label, facts, unit, value, tokens)
 
 
-def _marks(record: dict[str, Any], file: Path) -> dict[tuple[str, str], Marks]:
+def _facts(given: dict[str, object]) -> dict[str, str]:
+    """A model goes by its last name, since one side may have it in a folder."""
+    texts = {name: str(value) for name, value in given.items() if value not in (None, "")}
+    return {name: text.rstrip("/").rpartition("/")[2].removesuffix(".0") for name, text in texts.items()}
+
+
+def _marks(record: dict[str, Any], file: Path) -> Iterator[Marks]:
     """Only shares of right answers: a perplexity is no mean over questions."""
-    marks, members = {}, record.get("group_subtasks") or {}
+    members = record.get("group_subtasks") or {}
     inner = {task for tasks in members.values() for task in tasks} if record.get("groups") else set()
     for task, figures in record["results"].items():
         if task in inner:  # mmlu is one row, and not 57
@@ -118,6 +133,7 @@ def _marks(record: dict[str, Any], file: Path) -> dict[tuple[str, str], Marks]:
         leaves = list(_leaves(task, members))
         samples = [(leaf, sample) for leaf in leaves for sample in _samples(file, leaf)]
         counts = [record.get("n-samples", {}).get(leaf, {}).get("effective", 0) for leaf in leaves]
+        facts = _facts({"model": record.get("model_name"), "shots": record.get("n-shot", {}).get(leaves[0])})
         for key, score in figures.items():
             metric, comma, chosen = key.partition(",")
             is_wanted = record.get("higher_is_better", {}).get(task, {}).get(metric, True)
@@ -129,8 +145,7 @@ def _marks(record: dict[str, Any], file: Path) -> dict[tuple[str, str], Marks]:
                     if sample.get("filter", chosen) == chosen and _is_share(sample.get(metric))
                 }
                 name = metric if chosen == "none" else f"{metric} ({chosen})"
-                marks[task, name] = Marks(score, error if _is_share(error) else None, sum(counts) or None, answers)
-    return marks
+                yield Marks(task, name, facts, score, error if _is_share(error) else None, sum(counts) or None, answers)
 
 
 def _leaves(task: str, members: dict[str, list[str]]) -> Iterator[str]:

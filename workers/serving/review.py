@@ -70,7 +70,7 @@ class _Contest:
             for is_head in (False, True, True, False)[: 2 * (self._asked.repeats - done)]:
                 doing = f"`vllm bench {tool}`, run {len(runs[is_head]) + 1}"
                 runs[is_head].append(self._on(is_head, doing, lambda tools: tools.speed(tool)))
-            return [[run.seconds for run in side[done:]] for side in runs.values()]
+            return [[run.time for run in side[done:]] for side in runs.values()]
 
         _, [judged] = until_sure(two_rounds, len(TOOLS), self._smallest, self._asked.repeats)
         head, base = ([run.value for run in side] for side in runs.values())

@@ -1,6 +1,5 @@
 """Compares results that people saved from their own runs."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,10 +7,13 @@ from workers.kernels.outcomes import Judging, speed_findings
 from workers.kernels.verdicts import Thresholds, estimate_unpaired, rounds_to_settle
 from workers.report import SMALLEST_CHANGE, Benchmark, CannotCheck, Measure, Report
 from workers.serving.accuracy import compare_scores
-from workers.serving.results import Run, Unit, read_results
+from workers.serving.pairing import paired
+from workers.serving.results import Run, read_results
 from workers.wording import code, counted
 
 FEWEST_USEFUL_RUNS = 4
+LIKE_WORK = 0.02
+"""Answers end where the model ends them, so two runs' counts of tokens differ a little."""
 
 
 def compare_saved(base_folder: Path, head_folder: Path) -> Report:
@@ -32,21 +34,19 @@ def compare_saved(base_folder: Path, head_folder: Path) -> Report:
 
 
 def _compare_runs(base: Sequence[Run], head: Sequence[Run]) -> Report:
-    alike = defaultdict[tuple[str, Unit, str], tuple[list[Run], list[Run]]](lambda: ([], []))
-    for side, runs in enumerate((base, head)):
-        for run in runs:
-            alike[run.label, run.unit, run.load][side].append(run)
-    both = {key: sides for key, sides in alike.items() if all(sides)}
-    reports = [
-        Report.skipping("benchmark", f"Only one side measured {label}{f' with {code(load)}' if load else ''}.")
-        for label, _, load in sorted(alike.keys() - both.keys())
-    ]
+    pairings, reasons = paired(base, head)
     rows = []
-    for (label, unit, load), (old, new) in both.items():
-        judged = estimate_unpaired([run.seconds for run in old], [run.seconds for run in new], len(both))
+    for pairing in pairings:
+        old, new = pairing.base, pairing.head
+        label = f"{old[0].label} ({code(pairing.setting)})" if pairing.setting else old[0].label
+        tokens = [run.tokens for run in (*old, *new) if run.tokens]
+        if tokens and max(tokens) > min(tokens) * (1 + LIKE_WORK):
+            reasons.append(f"The runs of {label} did unlike work: from {min(tokens):,} to {max(tokens):,} tokens.")
+            continue
+        judged = estimate_unpaired([run.time for run in old], [run.time for run in new], len(pairings))
         before, after = ([run.value for run in side] for side in (old, new))
-        name = f"{label} ({code(load)})" if sum(key[0] == label for key in both) > 1 else label
-        rows.append(Measure(label=name, unit=unit, base=before, head=after, estimate=judged))
+        rows.append(Measure(label=label, unit=old[0].unit, base=before, head=after, estimate=judged))
+    reports = [Report.skipping("benchmark", reason) for reason in reasons]
     if rows:
         method = "Each file is one run. The runs are not paired, since their order is unknown."
         benchmarks = [Benchmark(title="Saved runs", method=method, rows=rows)]

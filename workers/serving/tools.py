@@ -47,7 +47,7 @@ class Tools:
             raise Failed("it wrote no result")
         return runs[0]
 
-    def accuracy(self, questions: Path) -> dict[tuple[str, str], Marks]:
+    def accuracy(self, questions: Path) -> list[Marks]:
         home = self.side.folder / "questions"  # a copy, since reading them takes locks
         shutil.copytree(questions, home, symlinks=True)
         model = {"pretrained": str(self.model), "max_model_len": self._context, "seed": 0, **self._engine}
