@@ -98,6 +98,7 @@ def replan(
         head_seen_at=seen_at,
         jobs=[job.id for job in wanted],
         held_back=held_back,
+        unwatched=len(changed or ()) - len(paths or ()),
         title=pull.title,
         updated_at=pull.updated_at,
         thresholds=thresholds,

@@ -30,7 +30,7 @@ HINTS = {
 
 def _as_list(value: object) -> list[str]:
     """One entry needs no brackets."""
-    if value == "":
+    if isinstance(value, str) and value.lower() in ("", "~", "null", "none"):  # anyone could register those logins
         raise ValueError("it is empty; write `[]` for none, or leave the line out")
     entries: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(entry, str) for entry in entries):
@@ -51,8 +51,11 @@ def _login(text: str) -> str:
 def _pattern(text: str) -> str:
     if not (text := text.strip().removeprefix("./")) or text.startswith("!"):
         raise ValueError("a pattern is empty or begins with `!`; put what is left out under `ignore`")
-    if re.search(r"[\\;“”‘’]|,\s|\s-\s", text):  # noqa: RUF001
-        raise ValueError(f"{code(text, 60)} is not one pattern, with `/` between folders and in plain quotes")
+    if re.search(r"^-|[\s\\;{}“”‘’]|,(?!\w+=|\d|\*)", text):  # noqa: RUF001 - a table's name has commas
+        raise ValueError(
+            f"{code(text, 60)} is not one pattern. Give each a line that begins with `- `, with `/` between folders, "
+            "plain quotes and no braces"
+        )
     with suppress(ValueError, re.error):
         if text != "/" and GitIgnoreSpec.from_lines([text]).patterns[0].include:
             return text

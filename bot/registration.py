@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, urlsplit
@@ -10,7 +12,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import SecretStr
 
 from bot.github.api import connect
-from bot.settings import PREFIX, SAVED_SETTINGS
+from bot.settings import GITHUB_API, PREFIX, SAVED_SETTINGS
 from config_tables.catalogue import Frozen
 
 PERMISSIONS = {
@@ -23,7 +25,7 @@ PERMISSIONS = {
 EVENTS = ("check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review")
 LONGEST_NAME = 34
 REPOSITORY = re.compile(r"(?:https?://[^/]+/|github\.com/)?([\w-]+/(?:\*|[\w.-]+?))(?:\.git)?/?", re.ASCII)
-ADDRESS = re.compile(r"(https?://)?([\w.-]+(?::\d+)?(?:/[\w./~%-]*)?)", re.ASCII | re.IGNORECASE)
+ADDRESS = re.compile(r"(https?://)?([\w.-]+(?::(\d{1,9}))?(?:/[\w./~%-]*)?)", re.ASCII | re.IGNORECASE)
 
 
 class Created(Frozen):
@@ -44,10 +46,11 @@ class Registration:
     @classmethod
     def parse(cls, github_api: str, address: str, repositories: str, *, is_organisation: bool) -> Self:
         """From what a person types or pastes. A ValueError says what to change."""
-        if not (parts := ADDRESS.fullmatch(address.strip())):
+        if not (parts := ADDRESS.fullmatch(address.strip())) or int(parts[3] or 443) not in range(1, 65536):
             raise ValueError("The public address must look like https://kernelwatch.example.org.")
         url = (parts[1] or "https://").lower() + parts[2]
-        if _is_local(url) and not _is_local(github_api):
+        # An Enterprise Server may share a private network with it.
+        if _is_private(url) if github_api == GITHUB_API else _is_local(url) and not _is_local(github_api):
             raise ValueError("GitHub cannot reach that address. Give the one of your proxy or tunnel.")
         found = [REPOSITORY.fullmatch(word) for word in re.findall(r"[^\s,;]+", repositories)]
         if not found or not all(found):
@@ -55,7 +58,7 @@ class Registration:
         names = tuple(dict.fromkeys(each[1] for each in found if each))
         if len({name.partition("/")[0].lower() for name in names}) > 1:
             raise ValueError("The App is private to one owner, so its repositories must all have the same.")
-        return cls(github_api, url.rstrip("/").removesuffix("/webhook"), names, is_organisation)
+        return cls(github_api, re.sub(r"(/webhook|/setup)?/*$", "", url), names, is_organisation)
 
     @property
     def owner(self) -> str:
@@ -99,6 +102,13 @@ class Registration:
 
 def _is_local(url: str) -> bool:
     return bool(re.fullmatch(r"localhost|127\.[\d.]+|0\.0\.0\.0", urlsplit(url).hostname or ""))
+
+
+def _is_private(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return not ip_address(host).is_global
+    return "." not in host
 
 
 def _write_privately(file: Path, text: str) -> None:

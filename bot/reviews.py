@@ -47,6 +47,8 @@ class Plan(BaseModel):
     head_seen_at: datetime
     jobs: list[str]
     held_back: list[NotChecked] = []
+    unwatched: int = 0
+    """How many changed files the repository's settings leave out."""
     offer: str | None = None
     """A `/bench` command that would show what the change does."""
     is_closed: bool = False

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 from pydantic import Field, FilePath, NonNegativeInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from redis import ConnectionPool
 
 from bot.errors import SetupError
 
@@ -40,17 +41,26 @@ class _Settings(BaseSettings):
 
     @classmethod
     def _saved_in(cls) -> Path | None:
-        return None
+        folder = _Folder().data
+        return folder / SAVED_SETTINGS if os.access(folder, os.X_OK) else None  # HOME may be another user's
 
 
-class Storage(_Settings):
-    redis_url: str | None = Field(None, validation_alias="REDIS_URL")
+class _Folder(_Settings):
     data: Path = user_data_path("kernelwatch")
+
+
+class Storage(_Folder):
+    redis_url: str | None = Field(None, validation_alias="REDIS_URL")
 
     @field_validator("redis_url")
     @classmethod
     def _names_a_server(cls, url: str | None) -> str | None:
-        return url and _checked_url(url, "redis", "rediss")
+        if url:
+            try:
+                ConnectionPool.from_url(_checked_url(url, "redis", "rediss")).make_connection()  # which opens nothing
+            except TypeError:
+                raise ValueError("what follows its `?` is not understood; for TLS, begin it with rediss://") from None
+        return url
 
     @property
     def shared_redis(self) -> str:
@@ -65,14 +75,14 @@ class Monitoring(_Settings):
     log_format: Literal["text", "json"] = "text"
     heartbeat_file: Path | None = None
 
+    @field_validator("log_format", mode="before")
+    @classmethod
+    def _in_any_case(cls, text: object) -> object:
+        return text.lower() if isinstance(text, str) else text
+
 
 class _Saved(_Settings):
     github_api: str = GITHUB_API
-
-    @classmethod
-    def _saved_in(cls) -> Path | None:
-        folder = Storage.load().data
-        return folder / SAVED_SETTINGS if os.access(folder, os.X_OK) else None  # HOME may be another user's
 
     @field_validator("public_url", "github_api", check_fields=False)
     @classmethod

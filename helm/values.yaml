@@ -56,7 +56,7 @@ cpuWorkers:
     requests: {cpu: 4, memory: 8Gi}
     limits: {memory: 48Gi}
 
-# Each has a name, and may set anything that gpuDefaults has.
+# Each has a name, and may set anything that gpuDefaults has. Its resources are laid over those, and its tolerations added.
 gpuPools: []
 #  - name: h200
 #    nodeSelector: {nvidia.com/gpu.product: NVIDIA-H200}
@@ -114,7 +114,7 @@ networkPolicy:
   enabled: true
   # Peers that may reach the web process, such as the ingress controller and Prometheus. Empty admits all.
   webFrom: []
-  # Peers outside this release that may reach Redis: the addresses of bare machines.
+  # Peers outside this release that may reach Redis: bare machines, as [{ipBlock: {cidr: 10.1.0.0/16}}].
   redisFrom: []
   # The egress rule for redis.externalSecret.
   externalRedis:

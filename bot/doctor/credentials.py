@@ -1,6 +1,8 @@
 """The App's settings, held against what GitHub says of it."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
+from difflib import get_close_matches
 from http import HTTPStatus
 from typing import Any
 
@@ -10,7 +12,7 @@ from bot.doctor.diagnosis import Diagnosis
 from bot.errors import SetupError
 from bot.github.api import connect
 from bot.registration import EVENTS, PERMISSIONS
-from bot.settings import App, Beginning
+from bot.settings import PREFIX, App, Beginning
 from workers.wording import code, listed
 
 Get = Callable[[str], Any]
@@ -18,6 +20,7 @@ ACCESS = ("none", "read", "write", "admin")
 
 
 def examine() -> Iterator[Diagnosis]:
+    yield from _misspelt_variables()
     try:
         if not Beginning.load().has_credentials:
             remedy = "A machine that only runs jobs needs none. Otherwise `kernelwatch serve` creates the App."
@@ -40,6 +43,13 @@ def examine() -> Iterator[Diagnosis]:
     except (OSError, ValueError, LookupError, TypeError):
         remedy = "Check the network, and `KERNELWATCH_GITHUB_API`."
         yield Diagnosis("broken", f"GitHub's API does not answer at {code(app.github_api)}.", remedy)
+
+
+def _misspelt_variables() -> Iterator[Diagnosis]:
+    known = [name.upper() for name in App.model_fields]
+    for name in sorted(name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)):
+        if name not in known and (meant := get_close_matches(name, known, 1, cutoff=0.8)):
+            yield Diagnosis("doubtful", f"{code(PREFIX + name)} is no setting.", f"Did you mean `{PREFIX}{meant[0]}`?")
 
 
 def _identity(app: App, get: Get) -> Iterator[Diagnosis]:

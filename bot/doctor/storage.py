@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -12,9 +13,11 @@ from bot.doctor.diagnosis import Diagnosis
 from bot.errors import SetupError
 from bot.inbox import Inbox
 from bot.outlook import Outlook
-from bot.settings import Storage
+from bot.settings import Beginning, Storage
 from workers.jobs.connection import connect
 from workers.jobs.records import CPU_QUEUE
+from workers.jobs.store import JobStore
+from workers.jobs.waking import celery_queue
 from workers.wording import code, listed
 
 OLDEST_MAJOR = 7
@@ -43,14 +46,27 @@ def examine() -> Iterator[Diagnosis]:
             yield from _server(redis)
             yield from _work(Outlook.read(redis))
     except NoPermissionError:
-        remedy = "That is right for a runner. The web process and the scheduler need the full user."
-        yield Diagnosis("absent", "This Redis user may not see the rest.", remedy)
+        yield _limited_user(storage.redis_url)
     except AuthenticationError:
         remedy = "Correct `REDIS_URL`. Signs such as `@` or `/` in a password must be percent-encoded."
         yield Diagnosis("broken", f"Redis at {address} refuses the user or the password.", remedy)
     except RedisError as error:
         remedy = "Check that it runs, that no firewall is between, and whether it wants TLS, which is `rediss://`."
         yield Diagnosis("broken", f"Redis at {address} cannot be used: {code(error)}.", remedy)
+
+
+def _limited_user(url: str) -> Diagnosis:
+    try:
+        with connect(url) as redis:
+            JobStore(redis).waiting(CPU_QUEUE)
+            redis.exists("order:none", "job:none", "runners", celery_queue(CPU_QUEUE))
+    except NoPermissionError:
+        return Diagnosis("broken", "This Redis user cannot take jobs.", "Give it the rules in `helm/runner-rules.txt`.")
+    with suppress(SetupError):
+        if Beginning.load().has_credentials:
+            remedy = "The web process and the scheduler need the full user."
+            return Diagnosis("broken", "The App's credentials are here, beside a runner's Redis user.", remedy)
+    return Diagnosis("absent", "This Redis user may not see the rest.", "That is right for a runner.")
 
 
 def _own_redis(storage: Storage) -> Diagnosis:

@@ -12,6 +12,7 @@ from bot.views.comment import body
 from bot.views.document import Paragraph
 from bot.views.markdown import render
 from workers.report import Check, Report
+from workers.wording import counted
 
 MOST_ANNOTATIONS = 50  # in one request; a second would be added twice if it had to be repeated
 LEVELS = {"error": "failure", "warning": "warning", "note": "notice"}
@@ -46,6 +47,8 @@ def _settings(check: Check, standing: Standing) -> Iterator[Paragraph]:
     if standing.plan.trouble:
         text = f"{standing.plan.trouble} Until it is mended, the defaults hold, and only a command grants trust."
         yield Paragraph(text, lead=f"`{PATH}` is not used.", icon="⚠️")
+    if standing.plan.unwatched and not standing.records:
+        yield Paragraph(f"`{PATH}` leaves out {counted(standing.plan.unwatched, 'changed file')}.", icon="ℹ️")
     if check not in standing.plan.blocking and standing.report.count("error"):
         yield Paragraph(f"This check does not fail, since `{PATH}` leaves it out of `blocking`.", icon="ℹ️")
 

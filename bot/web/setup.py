@@ -23,6 +23,10 @@ from workers.wording import code
 
 LAST_PAGE_S = 1  # for the browser to fetch its style sheet
 NO_ENTRY = "To set kernelwatch up, open the link that `kernelwatch serve` printed. It works until the App is created."
+STRANDED = (
+    "This set-up was not begun here, or `kernelwatch serve` has restarted since. If GitHub has just created an App, "
+    "delete it there, and begin again from the link in the terminal."
+)
 
 
 def serve_setup(bind: str, known: Beginning, folder: Path, announce: Callable[[str], None]) -> None:
@@ -77,8 +81,10 @@ def create_setup_app(token: str, known: Beginning, folder: Path, done: threading
     @app.get("/setup/created")
     def finish() -> str | Response:
         with one_at_a_time:
-            if done.is_set() or not (registration := begun.get(request.args.get("state", ""))):
+            if done.is_set():
                 abort(HTTPStatus.FORBIDDEN)
+            if not (registration := begun.get(request.args.get("state", ""))):
+                return layout.notice(HTTPStatus.FORBIDDEN, STRANDED)
             try:
                 created = registration.complete(request.args.get("code", ""), folder)
             except (GithubException, OSError, ValidationError) as error:

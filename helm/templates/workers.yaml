@@ -4,12 +4,17 @@
 {{- if hasKey $pools $name }}{{ fail (printf "gpuPools: two pools are named %s" .name) }}{{ end }}
 {{- $pool := deepCopy $.Values.gpuDefaults }}
 {{- range $key, $value := . }}{{ $_ := set $pool $key $value }}{{ end }}
+{{- $_ := set $pool "resources" (mergeOverwrite (deepCopy $.Values.gpuDefaults.resources) $pool.resources) }}
+{{- $_ := set $pool "tolerations" (concat $.Values.gpuDefaults.tolerations $pool.tolerations | uniq) }}
 {{- $_ := set $pools $name $pool }}
 {{- end }}
 
 {{- range $name, $pool := $pools }}
 {{- $part := list $ $name $pool }}
 {{- $ownUsers := eq $pool.sandbox "userNamespace" }}
+{{- if and $ownUsers (semverCompare "<1.33.0-0" $.Capabilities.KubeVersion.Version) }}
+{{- fail (printf "%s workers: the sandbox userNamespace needs Kubernetes 1.33. Set it to hostProc." $name) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -92,6 +92,14 @@ def test_a_runners_own_user_is_no_fault(redis, redis_url, monkeypatch):
     assert [each.state for each in storage.examine()] == ["fine", "absent"]
 
 
+def test_a_user_that_cannot_work_and_an_unknown_option_are_broken(redis, redis_url, monkeypatch):
+    redis.execute_command("ACL", "SETUSER", "keyless", "reset", "on", ">password", "+@all")
+    monkeypatch.setenv("REDIS_URL", f"redis://keyless:password@{redis_url.rpartition('@')[2]}")
+    assert "cannot take jobs" in troubles(storage.examine())
+    monkeypatch.setenv("REDIS_URL", f"{redis_url}?ssl=true")
+    assert "rediss://" in troubles(storage.examine())
+
+
 def test_a_redis_that_refuses_or_is_away_is_named_without_the_password(redis_url, monkeypatch):
     for address, answer in ((redis_url.partition("@")[2], "refuses the user"), ("127.0.0.1:9", "cannot be used")):
         monkeypatch.setenv("REDIS_URL", f"redis://:hunter2@{address}")

@@ -147,6 +147,7 @@ def test_answers_are_read_as_people_paste_them(address, repositories):
         ("example.org:port", "a/b", "must look like https"),
         ("example.org\nKERNELWATCH_X=1", "a/b", "must look like https"),
         ("http://localhost:8000", "a/b", "cannot reach"),
+        ("https://kw.example.org:99999", "a/b", "must look like"),
         ("example.org", " ", "must look like vllm"),
         ("example.org", "a/b c/d", "one owner"),
     ],

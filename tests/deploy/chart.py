@@ -22,6 +22,7 @@ POOLS = [
     {"name": "h200", "nodeSelector": {"nvidia.com/gpu.product": "NVIDIA-H200"}},
     {"name": "b300", "gpus": 8, "replicas": 0, "jobs": 1, "tolerations": [{"key": "b300", "operator": "Exists"}]},
 ]
+POOLS[1]["resources"] = {"requests": {"memory": "64Gi"}}
 OWN_SECRETS = {
     "github": {"appId": "1", "existingSecret": "app"},
     "redis": {"externalSecret": "store"},

@@ -49,6 +49,8 @@ def test_the_web_image_drops_nothing_that_its_commands_import():
         ({"gpuPools": [{"name": "H200"}]}, "name"),
         ({"gpuPools": [{"name": "a", "gpus": 0}]}, "gpus"),
         ({"gpuPools": [{"name": "a"}, {"name": "a"}]}, "two pools are named a"),
+        ({"web": {"resources": {"limit": {"memory": "2Gi"}}}}, "limit"),
+        ({"networkPolicy": {"redisFrom": [{"cidr": "10.0.0.0/8"}]}}, "cidr"),
         ({"github": {"appId": 1}}, "Set github.existingSecret"),
     ],
 )
@@ -60,7 +62,9 @@ def test_a_mistake_in_the_values_is_named(values, answer):
 def test_each_pool_asks_for_its_cards(chart):
     h200, b300 = (pods(chart)[f"gpu-{name}"]["spec"] for name in ("h200", "b300"))
     assert (h200["nodeSelector"], h200["tolerations"][0]["key"]) == (POOLS[0]["nodeSelector"], "nvidia.com/gpu")
-    assert (b300["tolerations"], chart["Deployment", "gpu-b300"]["spec"]["replicas"]) == (POOLS[1]["tolerations"], 0)
+    assert [each["key"] for each in b300["tolerations"]] == ["nvidia.com/gpu", "b300"]
+    assert chart["Deployment", "gpu-b300"]["spec"]["replicas"] == 0
+    assert b300["containers"][0]["resources"]["requests"] == {"cpu": 8, "memory": "64Gi"}
     cards = {name: container(chart, name)["resources"]["limits"].get("nvidia.com/gpu") for name in pods(chart)}
     assert {name: count for name, count in cards.items() if count} == {"gpu-h200": 1, "gpu-b300": 8}
 
