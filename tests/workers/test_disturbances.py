@@ -1,15 +1,21 @@
 """With made-up answers from the driver."""
 
 import time
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
 import pynvml
 import pytest
+from filelock import FileLock, Timeout
 
+from config_tables.gpus import device_for
 from tests.reports import benchmark
 from tests.support import INTERPRETER
+from workers.cache import cache_folder
+from workers.jobs.runner import Runner
 from workers.kernels import disturbances
 from workers.report import Finding, Report
+from workers.source.cards import groups_of
 
 CARD = INTERPRETER.model_copy(update={"uuid": "GPU-test", "minor": 0})
 
@@ -38,3 +44,20 @@ def test_a_disturbed_gpu_is_named_and_fails_no_check(monkeypatch, percent, reaso
 
     found = [(each.headline, each.severity) for each in disturbances.watched([CARD], measure).findings]
     assert found == ([(said, "note"), ("Slower", "warning")] if said else [("Slower", "error")])
+
+
+def test_a_split_model_gets_cards_of_one_kind_and_holds_them_all(monkeypatch):
+    cards = [CARD.model_copy(update={"uuid": f"GPU-{number}"}) for number in range(5)]
+    other = CARD.model_copy(update={"device": device_for("NVIDIA_L4")})
+    runners = [Runner("", None, first, more_cards=tuple(more)) for first, *more in groups_of([*cards, other])]
+    assert [runner.queue for runner in runners] == ["gpus.2.NVIDIA_H200", "gpus.4.NVIDIA_H200"]
+
+    def is_free(card):
+        with suppress(Timeout), FileLock(cache_folder("locks") / f"{card.uuid}.lock", timeout=0):
+            return True
+        return False
+
+    monkeypatch.setattr(disturbances, "_watching", lambda _: nullcontext(set()))
+    free = []
+    disturbances.watched([runners[1].card, *runners[1].more_cards], lambda: free.extend(map(is_free, cards)))
+    assert free == [True, False, False, False, False]

@@ -18,7 +18,7 @@ from workers.task import Task, Workbench, quietly
 
 
 def test_a_wrong_kernel_is_an_error_and_the_layers_that_it_spares_are_timed(any_sandbox, monkeypatch):
-    workloads = [MoeWorkload.of(Shard(model=TINY), precision) for precision in ("bf16", "fp8")]
+    workloads = [MoeWorkload.of(Shard(model=TINY), precision) for precision in ("bf16", "fp8", "int4")]
     monkeypatch.setattr(new_code, "popular_workloads", lambda *_: workloads)
     monkeypatch.setattr(comparing, "ROUNDS", 2)
     monkeypatch.setattr(comparing, "MOST_ROUNDS", 2)
@@ -28,6 +28,7 @@ def test_a_wrong_kernel_is_an_error_and_the_layers_that_it_spares_are_timed(any_
     [error] = [finding for finding in report.findings if finding.severity == "error"]
     assert error.headline == "Tiny at TP=1, fp8 per tensor on H200: wrong results at batch 2"
     assert [each.title for each in report.benchmarks] == ["Tiny at TP=1, bf16 on H200"]
+    assert not report.not_checked  # for so small a batch of int4, both sides call a CUDA kernel
 
 
 class Side:
