@@ -20,7 +20,7 @@ from workers.installing.programs import Failed, run_inside
 from workers.report import CannotCheck
 from workers.source.git import Repository
 from workers.source.sandbox import Access
-from workers.source.tree import FolderTree
+from workers.source.tree import Change, FolderTree
 from workers.task import Workbench, quietly
 
 SOURCE = {"vllm/__init__.py": "SIDE = 'base'\n", "vllm/gone.py": "", "csrc/op.c": "int op() { return 1; }\n"}
@@ -139,6 +139,16 @@ def test_a_named_environment_must_hold_vllm(monkeypatch):
     monkeypatch.setenv(environments.NAMED, sys.executable)
     with pytest.raises(CannotCheck, match="has no vLLM"):
         environments.named_environment()
+
+
+def test_a_build_for_the_cpu_gives_no_figures_in_a_gpus_name(monkeypatch, sandbox):
+    named = Environment(python=sys.executable, folders=[], torch="2", vllm="/nowhere", vllm_version="1+cpu")
+    monkeypatch.setattr(sides, "named_environment", lambda: named)
+    with (
+        pytest.raises(CannotCheck, match="GPU idle"),
+        sides.installed(Change(None, None), Workbench(sandbox, INTERPRETER)),
+    ):
+        pass
 
 
 def test_a_failure_is_told_by_its_first_cause(sandbox):

@@ -13,6 +13,7 @@ from workers.installing.compiling import built
 from workers.installing.environments import Environment, environment_for, named_environment
 from workers.installing.mirrors import mirrors_for
 from workers.installing.wheels import Binaries, is_release, native_files, published
+from workers.report import CannotCheck
 from workers.source.probing import PACKAGE
 from workers.source.sandbox import GIB, Access
 from workers.source.tree import Change, Tree
@@ -73,6 +74,8 @@ class Installed:
 @contextmanager
 def installed(change: Change, bench: Workbench) -> Iterator[tuple[Installed, Installed]]:
     named, trees = named_environment(), (change.base, change.head)
+    if named and bench.card and "cpu" in named.vllm_version:
+        raise CannotCheck("The named environment's vLLM is built for the CPU, and would leave the GPU idle.")
     environments = [named or environment_for(tree, bench.progress) for tree in trees]
     with tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch:
         folders = [Path(scratch, name).resolve() for name in ("base", "head")]  # names of one length, for fairness

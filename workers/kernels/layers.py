@@ -18,7 +18,7 @@ from workers.kernels.duel import Duel, Heat, Results, Staged
 from workers.kernels.outcomes import ON_THE_CPU, Judging, failures, more_rounds, speed_findings, where
 from workers.kernels.rig import Accuracy
 from workers.report import Benchmark, CannotCheck, Finding, Report
-from workers.source.probing import Probe, ProbeError, python_digest
+from workers.source.probing import Probe, ProbeError
 from workers.source.tree import Change
 from workers.task import Task, Workbench
 from workers.wording import code, counted
@@ -109,7 +109,7 @@ def _measure(base: Installed, head: Installed, task: Task, bench: Workbench) -> 
             Benchmark(title=name, method=method, words=task.words, smallest_change=smallest, rows=rows)
         )
     doubt = "" if bench.card else ON_THE_CPU
-    judging = Judging(task.thresholds, python_digest(head.tree), more_rounds(results, smallest), doubt)
+    judging = Judging(task.thresholds, head.tree.label, more_rounds(results, smallest), doubt)
     report.findings += _findings(report.benchmarks, results, judging, machine)
     summary = f"Built, checked and timed {counted(len(asked.layers), 'layer')} of {asked.user} on {machine}."
     return Report.merged([report, Report.noting("benchmark", summary)]) if report.findings else report

@@ -15,7 +15,6 @@ from workers.serving.accuracy import compare_scores
 from workers.serving.downloads import model_folder, questions_for
 from workers.serving.results import Run
 from workers.serving.tools import Tool, Tools
-from workers.source.probing import python_digest
 from workers.source.tree import Change
 from workers.task import Task, Workbench
 from workers.wording import code, counted, gpus
@@ -104,7 +103,7 @@ class _Contest:
             title=self._title, method=method, words=self._task.words, smallest_change=self._smallest, rows=rows
         )
         doubt = "" if self._task.device else ON_THE_CPU
-        judging = Judging(self._task.thresholds, python_digest(head.side.tree), self._remedy, doubt)
+        judging = Judging(self._task.thresholds, head.side.tree.label, self._remedy, doubt)
         runs = " and ".join(f"`vllm bench {row.label}` {len(row.base)} times" for row in rows)
         found = Report(benchmarks=[measured], findings=list(speed_findings([measured], judging)))
         return Report.merged([found, Report.noting("benchmark", f"Ran {runs} a side, on {self._where}.")])
