@@ -12,7 +12,7 @@ from workers.task import Workbench
 def _private_environment(tmp_path_factory):
     """Only releases and Tritons are shared with the user's own kernelwatch, and nothing reaches the real GitHub."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("CLONES", "TRITON", "TUNING", "MEMO", "OBJECTS", "LOCKS", "DATA"):
+        for name in ("CLONES", "TRITON", "TUNING", "MEMO", "OBJECTS", "DATA"):
             patch.setenv(f"KERNELWATCH_{name}", str(tmp_path_factory.mktemp(name.lower())))
         patch.setenv("KERNELWATCH_GITHUB_API", "http://127.0.0.1:9")
         patch.setenv("GIT_ALLOW_PROTOCOL", "file:http")  # the stand-in has no TLS, and every real host does

@@ -20,6 +20,11 @@ from workers.source.cards import groups_of
 CARD = INTERPRETER.model_copy(update={"uuid": "GPU-test", "minor": 0})
 
 
+@pytest.fixture(autouse=True)
+def _own_locks(monkeypatch, tmp_path):
+    monkeypatch.setenv("KERNELWATCH_LOCKS", str(tmp_path))
+
+
 @pytest.mark.parametrize(
     ("percent", "reasons", "said"),
     [
