@@ -45,6 +45,9 @@ class Edited(Tree):
     def digest(self, path):
         return hashlib.sha1(self._files[path]).hexdigest() if path in self._files else self._tree.digest(path)
 
+    def stamp(self, path):
+        return super().stamp(path) if path in self._files else self._tree.stamp(path)
+
     def sizes(self, paths):
         return [len(self._files[path]) if path in self._files else self._tree.sizes([path])[0] for path in paths]
 

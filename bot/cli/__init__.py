@@ -10,6 +10,7 @@ import typer
 from bot.cli import action, archs, audit, bench, build, demo, doctor, profile, review, service, tune, wheel
 from bot.cli.common import complain
 from bot.service.errors import SetupError
+from workers.core.collector import collect_less
 from workers.core.errors import CannotCheck
 
 app = typer.Typer(
@@ -41,6 +42,7 @@ def _options(
 
 
 def main() -> None:
+    collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -13,6 +13,7 @@ import threading
 import time
 
 from config_tables.catalogue import Frozen
+from workers.core.collector import collect_less
 from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
 from workers.core.report import Report
@@ -71,6 +72,7 @@ def _watch(timeout_s: float, scratch: str) -> None:
 
 
 if __name__ == "__main__":
+    collect_less()
     given = Assignment.model_validate_json(sys.stdin.readline())
     threading.Thread(target=_watch, args=[given.timeout_s, given.scratch], daemon=True).start()
     print(attempt(given, StepLog()).model_dump_json())

@@ -6,7 +6,7 @@ import shutil
 import stat
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,7 @@ class Tree(ABC):
         self.label = label
         self.notices: list[str] = []
         """What the user should know about how this tree was chosen."""
+        self._texts: dict[str, str] = {}
 
     @property
     @abstractmethod
@@ -55,12 +56,18 @@ class Tree(ABC):
     @abstractmethod
     def contents(self, paths: Sequence[str]) -> list[bytes]: ...
 
+    def stamp(self, path: str) -> Hashable:
+        """Needs no reading. Files with equal stamps are the same; others may be too."""
+        return self.digest(path), self.is_executable(path)
+
     def text(self, path: str) -> str | None:
         if path not in self.paths or self.is_link(path):
             return None
-        if self.sizes([path])[0] > MAX_FILE_BYTES:
-            raise CannotCheck(f"{code(path)} is over the limit of {MAX_FILE_BYTES // 1024**2} MiB.")
-        return self.contents([path])[0].decode("utf-8-sig", errors="replace")
+        if path not in self._texts:  # several rules read the same files, and a call to git is slow
+            if self.sizes([path])[0] > MAX_FILE_BYTES:
+                raise CannotCheck(f"{code(path)} is over the limit of {MAX_FILE_BYTES // 1024**2} MiB.")
+            self._texts[path] = self.contents([path])[0].decode("utf-8-sig", errors="replace")
+        return self._texts[path]
 
     def commits_since_change(self, paths: Sequence[str], limit: int) -> list[str]:
         """This commit and those before it in which these paths were as they are now. None outside git."""
@@ -89,6 +96,7 @@ class FolderTree(Tree):
     def __init__(self, folder: Path, label: str | None = None, only: Sequence[str] | None = None) -> None:
         super().__init__(label or str(folder))
         self.folder, self._only = folder, only
+        self._digests: dict[str, str] = {}
 
     @cached_property
     def _files(self) -> dict[str, os.stat_result]:
@@ -128,9 +136,14 @@ class FolderTree(Tree):
         return not self.is_link(path) and bool(self._files[path].st_mode & stat.S_IXUSR)
 
     def digest(self, path: str) -> str:
-        file = self.folder / path
-        content = bytes(file.readlink()) if self.is_link(path) else file.read_bytes()
-        return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        if path not in self._digests:
+            file = self.folder / path
+            content = bytes(file.readlink()) if self.is_link(path) else file.read_bytes()
+            self._digests[path] = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        return self._digests[path]
+
+    def stamp(self, path: str) -> Hashable:
+        return self.folder, path
 
     def sizes(self, paths: Sequence[str]) -> list[int]:
         return [self._files[path].st_size for path in paths]
@@ -159,6 +172,9 @@ class Without(Tree):
     def digest(self, path: str) -> str:
         return self._tree.digest(path)
 
+    def stamp(self, path: str) -> Hashable:
+        return self._tree.stamp(path)
+
     def sizes(self, paths: Sequence[str]) -> list[int]:
         return self._tree.sizes(paths)
 
@@ -178,13 +194,16 @@ class Change:
 
     def paths(self, concerned: Callable[[str], object]) -> list[str]:
         """The added, edited and deleted files among those concerned."""
-        both = self.base.paths & self.head.paths
-        return sorted(
-            path
-            for path in filter(concerned, self.base.paths | self.head.paths)
-            if path not in both or self._state(self.base, path) != self._state(self.head, path)
-        )
+        # Reading comes last, because a built folder holds large files that concern no check.
+        return [path for path in self._candidates if concerned(path) and self._differs(path)]
 
-    @staticmethod
-    def _state(tree: Tree, path: str) -> tuple[str, bool]:
-        return tree.digest(path), tree.is_executable(path)
+    @cached_property
+    def _candidates(self) -> list[str]:
+        same = (path for path in self.base.paths & self.head.paths if self.base.stamp(path) == self.head.stamp(path))
+        return sorted((self.base.paths | self.head.paths).difference(same))
+
+    def _differs(self, path: str) -> bool:
+        base, head = self.base, self.head
+        if path not in base.paths or path not in head.paths:
+            return True
+        return base.digest(path) != head.digest(path) or base.is_executable(path) != head.is_executable(path)

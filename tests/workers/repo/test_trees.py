@@ -5,7 +5,7 @@ import pytest
 from bot.demo.repository import HostedRepository
 from workers.core.errors import CannotCheck
 from workers.repo.naming import open_change, open_tree
-from workers.repo.tree import FolderTree
+from workers.repo.tree import Change, FolderTree, Without
 
 MAIN, TOPIC = "refs/heads/main", "refs/heads/topic"
 
@@ -39,6 +39,21 @@ def test_a_folder_compares_with_a_revision(repository, tmp_path):
     (tmp_path / "copy/vllm").mkdir(parents=True)
     (tmp_path / "copy/vllm/a.py").write_text("a\n")
     assert open_change("main", str(tmp_path / "copy"), repository.folder, quiet).paths(bool) == ["vllm/b.py"]
+
+
+def test_a_folders_files_are_read_once_and_only_where_they_matter(tmp_path, monkeypatch):
+    for side in ("base", "head"):
+        (tmp_path / side / "vllm").mkdir(parents=True)
+        for name, text in {"same.py": "", "edited.py": side, "large.so": side}.items():
+            (tmp_path / side / "vllm" / name).write_text(text)
+    read, read_bytes = [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda file: read.append(file.name) or read_bytes(file))
+    base, head = FolderTree(tmp_path / "base"), FolderTree(tmp_path / "head")
+    assert Change(Without(head, "vllm/same.py".__eq__), head).paths(bool) == ["vllm/same.py"]
+    assert read == []
+    for _ in range(2):
+        assert Change(base, head).paths(lambda path: path.endswith(".py")) == ["vllm/edited.py"]
+    assert sorted(read) == ["edited.py", "edited.py", "same.py", "same.py"]
 
 
 def test_links_are_never_followed(tmp_path):

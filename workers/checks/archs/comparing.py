@@ -10,7 +10,7 @@ from workers.checks.archs.renames import renames
 from workers.checks.archs.results import CoverageChange
 from workers.checks.archs.rules import B300, Problem, problems_of
 from workers.checks.archs.settings import SettingsComparison
-from workers.checks.archs.symbols import SYMBOL_RULES, Symbols
+from workers.checks.archs.symbols import SYMBOL_RULES, Symbols, symbol_inputs
 from workers.core.report import Location
 from workers.core.wording import code
 from workers.repo.cmake import is_generator
@@ -88,9 +88,7 @@ class Comparison:
 
     @property
     def _may_change_symbols(self) -> bool:
-        before, after = (
-            [(side.build, side.configuration.units) for side in sides] for sides in (self._before, self._after)
-        )
+        before, after = (list(map(symbol_inputs, sides)) for sides in (self._before, self._after))
         return before != after or bool(self._change.paths(lambda path: path.startswith("csrc/")))
 
     def _is_orphan(self, pattern: str) -> bool:

@@ -42,6 +42,12 @@ def read_sources(tree: Tree) -> dict[str, str]:
     return {path: data.decode(errors="replace") for path, data in zip(paths, tree.contents(paths), strict=True)}
 
 
+def symbol_inputs(side: Side) -> object:
+    """All that these rules read of a build. Where only a file's archs change, they need not run."""
+    units = [(unit.path, unit.library, unit.macros) for unit in side.configuration.units]
+    return side.build, side.configuration.has_gencode, units
+
+
 @dataclass(frozen=True)
 class _Mention:
     name: str

@@ -21,7 +21,7 @@ from workers.runtime.probing import python_of
 from workers.runtime.sandbox import Sandbox
 
 MAX_FAILURES = 3
-ANY_GPU = device_for("NVIDIA_H200")
+ANY_GPU = "NVIDIA_H200"
 DOING = {"dtype_names": "names a table", "lookup": "loads a table", "launches": "launches a kernel"}
 IF_INTENDED = "If this is intentional, show that it is faster, for example with `/bench`."
 
@@ -41,7 +41,7 @@ def review_loaders(
     removed, added = changed_statements(change, list(filter(is_loader, changed)))
     cases = [*table_cases(tables, gpus), *default_cases(families)]
     at_import = dict.fromkeys((each.path, each.top_line) for each in added if each.top_line)
-    imports = [Case("statement", ANY_GPU, {"path": path, "line": line}) for path, line in at_import]
+    imports = [Case("statement", device_for(ANY_GPU), {"path": path, "line": line}) for path, line in at_import]
     with ThreadPoolExecutor() as pool:
         roots = python_of(change.base), python_of(change.head)
         before, after = pool.map(run_cases, roots, [sandbox] * 2, [cases, cases + imports], [removed, added])
