@@ -3,7 +3,7 @@
 import io
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -41,12 +41,22 @@ def _options(
     pass
 
 
+def _hide_flag_types(command: Any) -> None:
+    """Typer's help would show `--json <bool>`, as if a flag took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand)
+
+
 def main() -> None:
     collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    _hide_flag_types(program := typer.main.get_command(app))
     try:
-        app(prog_name="kernelwatch")
+        program(prog_name="kernelwatch")
     except (SetupError, CannotCheck, OSError) as error:
         complain(str(error))
         sys.exit(2)

@@ -71,17 +71,21 @@ def _table(rows: Sequence[Measure], same: str) -> Table:
     unit = f", {units[0]}" if len(units) == 1 else ""
     has_labels = len({row.label for row in rows}) > 1 or not has_batches
     names = [""] * has_labels + ["Batch"] * has_batches
+
+    def cells(row: Measure) -> list[str]:
+        label = row.label if unit else f"{row.label} in {row.unit}"  # once, which leaves room for the label
+        return [label] * has_labels + [str(row.batch)] * has_batches + _figures(row, same)
+
     return Table(
         [*names, f"Before{unit}", f"After{unit}", "Change", "Interval", "Verdict"],
-        [[row.label] * has_labels + [str(row.batch)] * has_batches + _figures(row, not unit, same) for row in rows],
+        list(map(cells, rows)),
         numeric=range(has_labels, len(names) + 4),
     )
 
 
-def _figures(row: Measure, with_unit: bool, same: str) -> list[str]:
+def _figures(row: Measure, same: str) -> list[str]:
     means = [geometric_mean(side) for side in (row.base, row.head)]
     values = [f"{mean:.{1 if row.unit == 'µs' else 2 if mean >= 10 else 3}f}" for mean in means]
-    values = [f"{value} {row.unit}" for value in values] if with_unit else values
     if row.is_same_code:
         return [*values, "", "", same]
     low, high = row.interval or (0, 0)

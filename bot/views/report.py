@@ -37,7 +37,8 @@ def verdict(report: Report, *, finished: bool = True) -> str:
 
 def left_out(report: Report) -> str:
     """For the heading: the changes, or else the checks, that nothing examined."""
-    names = dict.fromkeys(entry.subject or entry.check for entry in report.not_checked)
+    partly = {entry.check: f"part of {entry.check}" for entry in report.checked}
+    names = dict.fromkeys(entry.subject or partly.get(entry.check, entry.check) for entry in report.not_checked)
     return f"· not checked: {'; '.join(names)}" if names else ""
 
 

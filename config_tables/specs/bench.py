@@ -100,6 +100,3 @@ class ModelBench(_Bench):
     """The maximum number of runs for each side. A clear result stops them sooner."""
     eval: Annotated[str, Field(pattern=r"^\w[\w.-]{0,79}$")] | None = None
     limit: int | None = Field(None, ge=1, le=100_000)
-
-
-AnyBench = Annotated[LayerBench | ModelBench, Field(discriminator="kind")]

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 from redis import RedisError
 
 from workers.core.cache import caches_in_use
@@ -56,8 +56,7 @@ class Runner:
     def serve(self) -> None:
         name = f"{os.getpid()}@{socket.gethostname()}"
         threading.Thread(target=self._keep_announcing, args=[name], daemon=True).start()
-        for unused_feature in (SecurityWarning, CPendingDeprecationWarning):  # pickles, and late acknowledgement
-            warnings.filterwarnings("ignore", category=unused_feature)
+        warnings.filterwarnings("ignore", category=SecurityWarning)  # about pickles, which are not used
         app = celery_app(self.redis_url)
         app.task(name=WAKE, shared=False)(self.run_next)
         log.info("Runner %s takes jobs from %s", name, self.queue)

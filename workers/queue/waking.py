@@ -22,6 +22,8 @@ def celery_app(redis_url: str) -> Celery:
         task_publish_retry=False,
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,
+        # No task is acknowledged late, so this cancels nothing. Without it, each lost connection logs a warning.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,

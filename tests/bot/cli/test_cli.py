@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -126,3 +127,9 @@ def test_the_demo_runs_the_whole_service(bare_path, machine):
         "At this commit, vLLM looks for `E=160,N=192,device_name=NVIDIA_B300_SXM6_AC,dtype=fp8_w8a8.json`.",
     ):
         assert words in done.stdout
+
+
+@pytest.mark.parametrize("command", [("review",), ("profile", "check")])
+def test_the_help_shows_no_value_after_a_flag(command):
+    flags = re.findall(r"--(?:json|help) +(\S+)", kernelwatch(*command, "--help").stdout)
+    assert flags == ["Print", "Show"]

@@ -1,7 +1,7 @@
 """Turns measurements into findings. Each row has its own verdict, so a good total hides nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -40,10 +40,12 @@ class Reporter:
     """Why users may not see a large slowdown. With a caveat, it is only a warning."""
     table: TableFile | None = None
 
-    def speed(self, benchmarks: Sequence[Benchmark]) -> Iterator[Finding]:
+    def speed(self, benchmarks: Sequence[Benchmark], reported: Collection[str] = ()) -> Iterator[Finding]:
+        """`reported` are the labels of rows that already have a finding."""
         for each in benchmarks:
             slower, faster, unsure = (
-                [row for row in each.rows if row.verdict == verdict] for verdict in ("slower", "faster", "unsure")
+                [row for row in each.rows if row.verdict == verdict and row.label not in reported]
+                for verdict in ("slower", "faster", "unsure")
             )
             if self.table:  # one row serves every layer, so it is no gain if it slows one of them
                 faster = [row for row in faster if row.batch not in {other.batch for other in slower}]

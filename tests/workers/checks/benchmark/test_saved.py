@@ -1,9 +1,14 @@
 """Results with chosen figures, cut down to the keys that matter. test_saved_real_files.py has whole files."""
 
 import json
+import re
 
 import pytest
+from rich.console import Console
 
+from bot.views.benchmarks import benchmark
+from bot.views.report import left_out
+from bot.views.terminal import show
 from tests.support import kernelwatch
 from workers.checks.benchmark.serving.saved import compare_saved
 from workers.core.errors import CannotCheck
@@ -118,6 +123,35 @@ def test_a_steady_rate_of_requests_hides_nothing(base, head, change, said):
 
     report = compare_saved(save(base, *runs()), save(head, *runs(**change), {"avg_latency": 1}))
     assert said in str([report.findings, report.not_checked])
+
+
+@pytest.mark.parametrize(("on_base", "on_head"), [(10, 4), (4, 10)])
+def test_failed_requests_are_the_one_reason_why_a_load_was_not_timed(base, head, on_base, on_head):
+    old, new = ({"request_throughput": 1, "num_prompts": 10, "completed": count} for count in (on_base, on_head))
+    report = compare_saved(save(base, old), save(head, new))
+    [said] = [*report.findings, *report.not_checked]
+    assert "6 of 10" in str(said)
+
+
+def test_a_large_change_in_single_runs_is_reported_once(base, head):
+    report = compare_saved(throughput(base, 40), throughput(head, 20))
+    assert [finding.rule for finding in report.findings] == ["possibly-slower"]
+    assert left_out(report) == "· not checked: part of benchmark"
+
+
+def test_the_table_fits_80_columns_with_whole_words_and_figures(base, head):
+    def runs(scale):
+        return [
+            {"max_concurrency": load, "request_throughput": 12 / scale + n / 100, "mean_ttft_ms": 1234 * scale + n}
+            for load in (8, 64)
+            for n in range(3)
+        ]
+
+    console = Console(width=80, record=True)
+    show(console, benchmark(compare_saved(save(base, *runs(1)), save(head, *runs(1.2))).benchmarks[0]))
+    text = console.export_text()
+    assert text.count("(max_concurrency=64)") == 2
+    assert len(re.findall(r"\d to [-+]\d", text)) == 4
 
 
 def test_a_file_without_a_model_is_not_guessed_to_be_one_of_two(base, head):

@@ -70,7 +70,7 @@ def _failures(base: Results, head: Results) -> Iterator[Report]:
 
 
 def _speed(base: Sequence[Run], head: Sequence[Run]) -> Iterator[Report]:
-    base, head = ([run for run in side if run.figures] for side in (base, head))
+    base, head = _timed(base, head)
     lengths, samples = _length_classes([*base, *head]), dict[str, list[list[Figure]]]()
     for pairing in paired(*([_with_lengths(run, lengths) for run in side] for side in (base, head))):
         if reason := _why_not_comparable(pairing):
@@ -90,6 +90,16 @@ def _speed(base: Sequence[Run], head: Sequence[Run]) -> Iterator[Report]:
                 )
     if samples:
         yield _timings(samples)
+
+
+def _timed(base: Sequence[Run], head: Sequence[Run]) -> tuple[list[Run], list[Run]]:
+    """Leaves out the runs with failed requests. Where that is all of one side's for a load, the other's go too."""
+    old, new = list[Run](), list[Run]()
+    for pairing in paired(base, head):
+        if not any(side and all(run.failed for run in side) for side in (pairing.base, pairing.head)):
+            old += (run for run in pairing.base if not run.failed)
+            new += (run for run in pairing.head if not run.failed)
+    return old, new
 
 
 def _length_classes(runs: Sequence[Run]) -> dict[tuple[str, float], float]:
@@ -152,9 +162,8 @@ def _timings(samples: dict[str, list[list[Figure]]]) -> Report:
     benchmarks = [Benchmark(title="Saved runs", method=method, rows=rows)]
     caveat = "Saved runs cannot be repeated here, so this is only a warning."
     reporter = Reporter(Thresholds(), "", lambda unsure: _advice(unsure, len(rows)), caveat)
-    report = Report(
-        benchmarks=benchmarks, findings=list(reporter.speed([benchmarks[0].model_copy(update={"title": "The head"})]))
-    )
+    findings = reporter.speed([benchmarks[0].model_copy(update={"title": "The head"})], reported=large)
+    report = Report(benchmarks=benchmarks, findings=list(findings))
     if not large:
         return report
     worst_first = sorted(large, key=large.__getitem__, reverse=True)
