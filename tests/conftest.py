@@ -1,9 +1,9 @@
 import pytest
 
 from bot.service.local_redis import local_redis
+from tests.runner_user import as_runner
 from tests.support import needs, small_release
 from workers.queue.connection import connect
-from workers.queue.permissions import RUNNER_USER, create_runner_user
 from workers.runtime.context import RunContext
 from workers.runtime.sandbox import Sandbox, why_unavailable
 
@@ -57,8 +57,7 @@ def redis(redis_url):
 
 @pytest.fixture
 def runners_url(redis, redis_url):
-    create_runner_user(redis, "secret")
-    return f"redis://{RUNNER_USER}:secret@{redis_url.partition('@')[2]}"
+    return as_runner(redis, redis_url)
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from bot.cli import common
 from bot.commands.values import batch_sizes, precision, sizes
 from bot.service.errors import SetupError
 from bot.views import tuning as view
-from bot.views.document import Paragraph
 from bot.views.report import notices
 from bot.views.terminal import show
 from config_tables.families import name_as_typed
@@ -67,8 +66,7 @@ def tune(
     if as_json:
         print(report.model_dump_json())
     else:
-        show(common.stdout, notices(report.notices))
-        show(common.stdout, [Paragraph(entry.reason, lead="Not tuned.", icon="⚪") for entry in report.not_checked])
+        show(common.stdout, [*notices(report.notices), *view.not_tuned(report)])
         for tuning in report[TUNINGS]:
             show(common.stdout, view.on_its_own(tuning, out / PurePosixPath(tuning.path).name))
     raise typer.Exit(0 if report[TUNINGS] else 2)

@@ -1,12 +1,13 @@
 """Finds our commands in a comment."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
+
+from config_tables.spelling import nearest
 
 PREFIX = "kernelwatch"
 COMMAND_LINE = re.compile(rf"/(?:{PREFIX}\s+/?)?([a-z]+)(?:[\s:.!]\s*(.*))?", re.IGNORECASE)
@@ -29,7 +30,7 @@ def commands_in(body: str, names: Collection[str]) -> Iterator[Typed]:
                 continue
             name, rest, is_addressed = found[1].lower(), found[2] or "", found.start(1) > 1
             own = [each for each in names if is_addressed or each != "help"]
-            if nearest := difflib.get_close_matches(name, own, n=1, cutoff=TYPO_SIMILARITY):
-                yield Typed(nearest[0], rest, misspelt=nearest[0] != name)
-            elif is_addressed or difflib.get_close_matches(name, [PREFIX], cutoff=TYPO_SIMILARITY):
+            if meant := nearest(name, own, TYPO_SIMILARITY):
+                yield Typed(meant, rest, misspelt=meant != name)
+            elif is_addressed or nearest(name, [PREFIX], TYPO_SIMILARITY):
                 yield Typed("help")

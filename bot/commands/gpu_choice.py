@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from bot.commands.context import CommandContext, Refusal
-from bot.commands.parser import Arguments, UsageError, nearest
+from bot.commands.parser import Arguments, UsageError
 from bot.commands.values import devices_called
 from config_tables.hardware.gpus import Device, built_in, gpu_word, short_name
+from config_tables.spelling import nearest
 from workers.core.queues import devices_in
 from workers.core.wording import code
 from workers.repo.profiles import gpus_of

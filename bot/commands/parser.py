@@ -1,11 +1,11 @@
 """The one parser for the arguments of slash commands, as people type them."""
 
-import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from config_tables.spelling import nearest
 from workers.core.wording import code
 
 T = TypeVar("T")
@@ -153,13 +153,6 @@ class Syntax:
 
     def _takes(self, key: str) -> bool:
         return bool(self._name(key)) or self._is_variable(key)
-
-
-def nearest(word: str, known: Collection[str]) -> str:
-    """Empty where nothing is near."""
-    by_lower_case = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(word.lower(), by_lower_case, cutoff=0.65)
-    return by_lower_case[matches[0]] if matches else ""
 
 
 def _normalised(key: str) -> str:

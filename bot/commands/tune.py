@@ -102,7 +102,7 @@ class TuneCommand(JobCommand[TuneTask]):
     def result(self, state: RequestState, status: ReviewStatus, url: str) -> Iterator[Block]:
         report = Report.merged(map(status.report_of, state.every_record))
         yield from map(view.headline, report[TUNINGS])
-        yield from (Paragraph(entry.reason, lead="Not tuned.", icon="⚪") for entry in report.not_checked)
+        yield from view.not_tuned(report)
         if report[TUNINGS]:
             what = "times and the patch" if any(each.is_better for each in report[TUNINGS]) else "times"
             yield Paragraph(links=[Link(f"See the {what}", url)])

@@ -130,8 +130,7 @@ class Scheduler:
                 lock.save(review)
 
             api = PullApi(self._client(review.installation), review.pull, self._app.app_id, before_write)
-            secret, head = self._app.webhook_secret.get_secret_value(), review.plan.commits.head
-            links = Links(self._app.public_url, secret, review.pull, head, review.is_private)
+            links = Links.of(review, self._app.public_url, self._app.webhook_secret.get_secret_value())
             try:
                 background.follow_plan(review, self._jobs)
                 background.add_follow_ups(review, self._jobs, self._app.unasked_tunes)

@@ -1,4 +1,4 @@
-"""A tuned table as a document: what it speedups, how to take it, and the evidence."""
+"""A tuned table as a document: what it gains, how to take it, and the evidence."""
 
 import math
 import shlex
@@ -8,6 +8,7 @@ from statistics import geometric_mean
 
 from bot.views.benchmarks import conditions
 from bot.views.document import Block, Code, Fold, Link, Paragraph, Table
+from workers.core.report import Report
 from workers.core.wording import code, counted, listed
 from workers.measure.results import Estimate
 from workers.tuning.results import TunedRow, Tuning
@@ -33,6 +34,10 @@ def headline(tuning: Tuning, *, in_pull: bool = True) -> Paragraph:
     if in_pull and _has_three_sides(tuning):
         sentences.append(f"On average it takes {_mean(tuning.rows, 'base'):.2f}× the time of the target branch.")
     return Paragraph(" ".join(sentences), lead=f"{tuning.title}: a tuned table is ready.", icon="🚀")
+
+
+def not_tuned(report: Report) -> list[Paragraph]:
+    return [Paragraph(entry.reason, lead="Not tuned.", icon="⚪") for entry in report.not_checked]
 
 
 def how_to_apply(tuning: Tuning, url: Callable[[str], str]) -> Iterator[Block]:

@@ -1,12 +1,12 @@
 """Mixture-of-experts models, and the ways in which they are split over GPUs."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
 from config_tables.catalogue import Frozen, Size, entries
+from config_tables.spelling import nearest
 
 Precision = Literal["bf16", "fp8", "fp8-channel", "fp8-block", "int8", "int4"]
 """Plain `fp8` has one scale a tensor."""
@@ -66,9 +66,8 @@ def models_named_in(text: str) -> list[Model]:
 def model_named(name: str) -> Model:
     if found := models_named_in(name):
         return found[0]
-    names = {model.name.lower(): model.name for model in all_models()}
-    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.65)
-    hint = f" Did you mean {names[nearest[0]]}?" if nearest else ""
+    meant = nearest(name, (model.name for model in all_models()))
+    hint = f" Did you mean {meant}?" if meant else ""
     raise ValueError(f"kernelwatch does not know a mixture-of-experts model with that name.{hint}")
 
 

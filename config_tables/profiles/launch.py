@@ -10,8 +10,9 @@ import yaml
 from config_tables.catalogue import entries
 from config_tables.hardware.gpus import Gpu
 from config_tables.profiles.document import Entry, Place, quoted
-from config_tables.profiles.problems import Problem, is_count, nearest, wrong_value
+from config_tables.profiles.problems import Problem, is_count, wrong_value
 from config_tables.profiles.profile import Profile
+from config_tables.spelling import nearest
 
 SERVER = ("python3", "-m", "vllm.entrypoints.openai.api_server")
 FLAGS = {"model_path": "--model", "tensor_parallel": "-tp"}
@@ -86,7 +87,7 @@ def _key_problem(key: str, entry: Entry, known: Collection[str]) -> Problem | No
         return Problem("unknown-key", f"Unknown vLLM option {quoted(key)}. {remedy}", entry.place)
     if not re.fullmatch(r"[a-z][\w.]*", key, re.ASCII):
         return Problem("unknown-key", f"{quoted(key)} is not a valid option name.", entry.place)
-    guess = f" Did you mean `{meant}`?" if (meant := nearest(name, known)) else ""
+    guess = f" Did you mean `{meant}`?" if (meant := nearest(name, known, 0.6)) else ""
     cause = f"Unknown vLLM option {quoted(key)}. It only works if a fork or a plugin adds it.{guess}"
     identity = f"{quoted(key)} is no option of any vLLM that kernelwatch knows.{guess}"
     return Problem("unknown-key", cause, entry.place, "warning", identity)

@@ -1,11 +1,11 @@
 """A problem in a profile, and the messages that several sections share."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from config_tables.profiles.document import Entry, Place, quoted
+from config_tables.spelling import nearest
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,10 @@ class Problem:
     """Stands for `cause` in the fingerprint, so that an accepted warning stays accepted when it is reworded."""
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower_case = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(word[:100].lower(), by_lower_case, 1, cutoff)
-    return by_lower_case[close[0]] if close else None
-
-
 def suggestion(word: str, known: Iterable[str]) -> str:
     known = sorted(set(known))
     containing = [each for each in known if word and word.lower() in each.lower()]
-    if meant := nearest(word, known, 0.8) or nearest(word, containing, 0) or nearest(word, known):
+    if meant := nearest(word, known, 0.8) or nearest(word, containing, 0) or nearest(word, known, 0.6):
         return f"Did you mean `{meant}`?"
     return f"The choices are {', '.join(f'`{each}`' for each in known)}."
 

@@ -17,7 +17,7 @@ import psutil
 from bot.demo.stack import settings_for
 from bot.service.local_redis import DURABLE, server_program
 from bot.service.processes import end_with_parent, free_port
-from workers.queue.permissions import RUNNER_RULES, RUNNER_USER
+from tests.runner_user import RUNNER_RULES
 
 SCHEDULERS, WORKERS = 2, 3
 PR_SET_CHILD_SUBREAPER = 36
@@ -100,7 +100,7 @@ def cluster_for(hub, folder, rate_factor):
     port, password, runners_password = free_port(), secrets.token_hex(16), secrets.token_hex(16)
     (folder / "redis.conf").write_text(
         f"{DURABLE}bind 127.0.0.1\nport {port}\nrequirepass {password}\n"
-        f"user {RUNNER_USER} on >{runners_password} {' '.join(RUNNER_RULES)}\n"
+        f"user runner on >{runners_password} {RUNNER_RULES}\n"
     )
     (scratch := folder / "scratch").mkdir()
     redis_url = f"redis://:{password}@127.0.0.1:{port}/0"
@@ -108,7 +108,7 @@ def cluster_for(hub, folder, rate_factor):
     plain["PYTHONPATH"] = str(Path(__file__).parents[2])
     trusted = plain | settings_for(hub, folder) | {"REDIS_URL": redis_url, "KERNELWATCH_RATE_FACTOR": str(rate_factor)}
     of_workers = plain | {
-        "REDIS_URL": f"redis://{RUNNER_USER}:{runners_password}@127.0.0.1:{port}/0",
+        "REDIS_URL": f"redis://runner:{runners_password}@127.0.0.1:{port}/0",
         "KERNELWATCH_CACHE": str(folder / "cache"),
         "CUDA_VISIBLE_DEVICES": "",
         "TMPDIR": str(scratch),

@@ -18,7 +18,6 @@ from bot.web.app import create_app
 from tests.deploy.chart import LEAST, OWN_SECRETS, POOLS, ROOT, container, environment, helm, pods, render
 from tests.support import eventually
 from workers.queue.connection import connect
-from workers.queue.permissions import RUNNER_RULES
 
 
 @pytest.fixture(scope="module")
@@ -98,10 +97,6 @@ def test_the_git_token_goes_to_github_alone():
 
     assert "password=t0" in password_for("github.com").stdout
     assert not password_for("example.org").stdout
-
-
-def test_the_runners_redis_rules_are_the_codes_own():
-    assert (ROOT / "helm/runner-rules.txt").read_text() == " ".join(RUNNER_RULES) + "\n"
 
 
 def test_the_ingress_passes_every_route_but_those_for_operators(chart, redis):

@@ -1,10 +1,11 @@
 """The options of `/bench`, and which of them each target takes."""
 
-from bot.commands.parser import Arguments, Option, Syntax, UsageError, nearest
+from bot.commands.parser import Arguments, Option, Syntax, UsageError
 from bot.commands.values import BATCH, DTYPE, GPU, TP
 from config_tables.models.decoders import decoder_named_in
 from config_tables.models.moe import models_named_in
 from config_tables.specs.bench import ENGINE_SETTINGS, EVALS, SWITCH
+from config_tables.spelling import nearest
 from workers.core.wording import code, listed
 
 LAYER_OPTIONS = ("model", "dtype", "tp", "batch", "moe_backend", "linear_backend")

@@ -9,13 +9,14 @@ from pydantic import ValidationError
 
 from bot.commands.bench.syntax import target_of, words_of
 from bot.commands.model_lookup import HUB_ID, config_of
-from bot.commands.parser import Arguments, UsageError, nearest
+from bot.commands.parser import Arguments, UsageError
 from bot.commands.values import precision, sizes
 from config_tables.families.moe import USUAL_BLOCK
 from config_tables.models.checkpoints import parse_checkpoint
 from config_tables.models.decoders import Decoder, all_decoders, decoder_named_in, parse_decoder
 from config_tables.models.moe import Model, all_models, models_named_in
 from config_tables.specs.bench import ENGINE_SETTINGS, EVALS, LayerBench, LayerPrecision, LayerShape, ModelBench
+from config_tables.spelling import nearest
 from workers.checks.benchmark.tasks import BenchTask, KernelsTask, LayersTask, ServingTask
 from workers.core.wording import code, listed
 
@@ -38,8 +39,9 @@ class AllowLists:
 def task_for(arguments: Arguments, allowed: AllowLists | None) -> BenchTask:
     """For no device yet. Without `allowed`, for the machine's own user, any model, variable or eval will do."""
     target, words = target_of(arguments), words_of(arguments)
-    for name in arguments.variables if allowed else ():
-        _from_list(name, allowed.variables if allowed else (), "variable")
+    if allowed:
+        for name in arguments.variables:
+            _from_list(name, allowed.variables, "variable")
     if target == "model":
         return ServingTask(bench=_model_bench(arguments, allowed), words=words)
     if max(batches := arguments.read("batch", sizes) or (), default=0) > MAX_BATCH:

@@ -7,8 +7,8 @@ from bot.service.processes import free_port
 from bot.web.registration import Registration
 from bot.web.server import serving
 from tests.bot.web.app_site import PEM, AppSite
+from tests.runner_user import as_runner
 from tests.support import INTERPRETER, kernelwatch
-from workers.queue.permissions import RUNNER_USER, create_runner_user
 from workers.queue.runner_registry import RunnerRegistry
 from workers.queue.store import JobStore
 
@@ -87,8 +87,7 @@ def test_redis_is_asked_how_it_saves_and_who_works(redis, redis_url, monkeypatch
 
 
 def test_a_runners_own_user_is_not_a_problem(redis, redis_url, monkeypatch):
-    create_runner_user(redis, "password")
-    monkeypatch.setenv("REDIS_URL", f"redis://{RUNNER_USER}:password@{redis_url.partition('@')[2]}")
+    monkeypatch.setenv("REDIS_URL", as_runner(redis, redis_url))
     assert [each.state for each in storage.examine()] == ["ok", "absent"]
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from config_tables.profiles.document import quoted
 from config_tables.profiles.launch import EXTRA, SERVER, arguments, flag_for
-from config_tables.profiles.problems import Problem, nearest
+from config_tables.profiles.problems import Problem
 from config_tables.profiles.profile import Profile
+from config_tables.spelling import nearest
 from workers.core.errors import CannotCheck
 from workers.core.wording import code
 from workers.repo.tree import Tree
