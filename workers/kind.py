@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Generic, Literal, TypeVar
 
 from config_tables.hardware.builds import Build
@@ -40,6 +41,16 @@ class Quota:
     """The default limit: how many tasks one person may ask for in any 24 hours."""
 
 
+def lazily(name: str) -> Callable[[Change, Task, RunContext], Report]:
+    """For `run`: `module:function`, imported when it is called. Every job and every command imports all the kinds."""
+
+    def run(change: Change, task: Task, context: RunContext) -> Report:
+        report: Report = resolve_name(name)(change, task, context)
+        return report
+
+    return run
+
+
 @dataclass(frozen=True, kw_only=True)
 class JobKind(Generic[T]):
     task: type[T]
@@ -59,6 +70,8 @@ class JobKind(Generic[T]):
     trusted_command: Callable[[T], str] | None = None
     """Set where it runs the pull request's own code on a GPU or in a real build. It then runs only at a trusted
     commit, and this gives the command by which a maintainer starts it."""
+    is_slow: bool = False
+    """It is queued after a pull request's other jobs, so that their results need not wait for it."""
     quota: Quota | None = None
     on_push: Literal["cancel", "restart"] = "cancel"
     """A job that restarts on the new commit belongs to no one commit, so it has no check run."""

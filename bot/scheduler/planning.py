@@ -17,7 +17,7 @@ from workers.core.wording import code
 from workers.kind import JobKind, Scope
 from workers.queue.records import CHECK, REQUESTED, Job, Record, job_id
 from workers.queue.store import JobStore
-from workers.registry import KINDS
+from workers.registry import KINDS, kind_of
 
 MAX_GPU_JOBS = 16
 
@@ -58,7 +58,7 @@ def replan(
     for record in records:
         if record.job not in wanted:
             jobs.cancel(record.job.id)
-    for job in wanted:
+    for job in sorted(wanted, key=lambda job: kind_of(job.task).is_slow):
         jobs.submit(job)
 
     return Plan(

@@ -97,6 +97,8 @@ class Child:
             pause = max(WATCH_S, 20 * (time.thread_time() - began))
 
     def _kill(self) -> None:
+        if self._process.poll() is not None:  # no children are left, and psutil reads every process to find them
+            return
         with suppress(psutil.NoSuchProcess):
             descendants = psutil.Process(self._process.pid).children(recursive=True)
             for descendant in descendants:

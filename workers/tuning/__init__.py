@@ -7,20 +7,12 @@ from config_tables.families import name_of
 from config_tables.families.base import CannotRun
 from workers.core.report import Report
 from workers.core.task import GpuTask, Task
-from workers.kind import JobKind, Quota
+from workers.kind import JobKind, Quota, lazily
 from workers.measure.disturbances import on_quiet_gpus
 from workers.measure.results import COMPARISONS
-from workers.repo.tree import Change
-from workers.runtime.context import RunContext
 from workers.tuning import results  # noqa: F401 - it declares the sections
 from workers.tuning.naming import name_tables
 from workers.tuning.tasks import NameTask, TuneTask
-
-
-def _tune(change: Change, task: TuneTask, context: RunContext) -> Report:
-    from workers.tuning.tuner import tune  # NumPy and SciPy are slow to import, and nothing else needs them
-
-    return tune(change, task, context)
 
 
 def _name_first(tasks: Sequence[TuneTask]) -> NameTask:
@@ -38,7 +30,7 @@ KINDS = [
     JobKind(task=NameTask, run=name_tables, check="tune", activity="naming the tables", on_push="restart"),
     JobKind(
         task=TuneTask,
-        run=on_quiet_gpus(_tune),
+        run=on_quiet_gpus(lazily("workers.tuning.tuner:tune")),
         check="tune",
         activity="tuning",
         noun="tuning job",

@@ -52,6 +52,13 @@ def test_a_harmless_change_gets_a_green_check_and_no_comment(hub, vllm, bot, sma
     assert (outcomes(hub, pull), pull.comments) == (["skipped", "success", "skipped"], [])
 
 
+def test_no_quick_job_waits_for_the_compiler(hub, vllm, bot, narrowed):
+    hub.open_pull(vllm, "Both", {TABLE: table(), **narrowed})
+    bot.schedule()
+    order = [record.job.task.work for record in bot.jobs.records(bot.jobs.waiting("cpu"))]
+    assert order.index("compile") > order.index("archs")
+
+
 def test_a_fix_edits_the_comment_in_place(hub, vllm, bot):
     pull = hub.open_pull(vllm, "Table", {TABLE: "{,}"})
     bot.settle()

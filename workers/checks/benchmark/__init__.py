@@ -2,12 +2,11 @@
 
 from config_tables.families import name_of
 from config_tables.hardware.gpus import gpu_word
-from workers.checks.benchmark import kernels, layers, tables
-from workers.checks.benchmark.serving import review as serving
+from workers.checks.benchmark import kernels, tables
 from workers.checks.benchmark.tasks import BenchTask, KernelsTask, LayersTask, ServingTask
 from workers.core.errors import CannotCheck
 from workers.core.queues import devices_in
-from workers.kind import JobKind, Quota, Scope
+from workers.kind import JobKind, Quota, Scope, lazily
 from workers.measure.disturbances import on_quiet_gpus
 
 QUOTA = Quota("benches", per_day=10)
@@ -58,7 +57,7 @@ KINDS = [
     ),
     JobKind(
         task=LayersTask,
-        run=layers.review,
+        run=lazily("workers.checks.benchmark.layers:review"),
         check="benchmark",
         activity="timing layers",
         noun="benchmark",
@@ -67,7 +66,7 @@ KINDS = [
     ),
     JobKind(
         task=ServingTask,
-        run=serving.review,
+        run=lazily("workers.checks.benchmark.serving.review:review"),
         check="benchmark",
         activity="measuring the whole model",
         noun="benchmark",

@@ -22,6 +22,7 @@ KINDS = [
         activity="compiling rows",
         concerns=rows.concerns,
         plan=lambda scope: [rows.CompileTask(is_audit=scope.is_audit)],
+        is_slow=True,
         good_news=["compiled"],
         minor_rules=["spills", "clamped-tile"],
     ),
