@@ -69,18 +69,18 @@ REVIEWS = {
 }
 
 
-def line(kind, noise, count, power_count):
+def line(kind, noise, counts, power_count):
     def run(review, count, *ratios):
         return [review(Machine(noise, seed), *ratios) for seed in range(count)]
 
     lines = []
-    for name, review in zip(("kernelwatch", "baseline"), REVIEWS[kind], strict=True):
+    for name, review, count in zip(("kernelwatch", "baseline"), REVIEWS[kind], counts, strict=True):
         same = run(review, count, 1)
         figures = [
             fmean(warns(rows) for rows, _ in same),
             fmean(failed for _, failed in same),
             fmean(intervals_hold(rows) for rows, _ in same),
-            fmean(warns(rows) for rows, _ in run(review, count, 1.01, 1.01)),
+            fmean(warns(rows) for rows, _ in run(review, min(counts), 1.01, 1.01)),
             fmean(failed for _, failed in run(review, count, 1.05, 1.05)),
         ]
         power = [fmean(warns(rows[:1]) for rows, _ in run(review, power_count, ratio)) for ratio in SLOWDOWNS]
@@ -92,7 +92,8 @@ def line(kind, noise, count, power_count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kinds", nargs="*", default=list(REVIEWS), help=", ".join(REVIEWS))
-    parser.add_argument("--reviews", type=int, default=1000, help="for each error rate")
+    parser.add_argument("--reviews", type=int, default=3000, help="none in 3,000 shows a rate under 0.1%%")
+    parser.add_argument("--baseline-reviews", type=int, default=500, help="also for the warnings at +1%%")
     parser.add_argument("--power-reviews", type=int, default=200, help="for each slowdown")
     args = parser.parse_args()
 
@@ -102,7 +103,8 @@ def main():
     header += [*(f"Power at {ratio - 1:+.0%}" for ratio in SLOWDOWNS), "Rounds"]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(line, kind, n, args.reviews, args.power_reviews) for kind in args.kinds for n in NOISES]
+        counts = args.reviews, args.baseline_reviews
+        jobs = [pool.submit(line, kind, n, counts, args.power_reviews) for kind in args.kinds for n in NOISES]
         for job in jobs:
             print(job.result(), flush=True)
 

@@ -1,8 +1,10 @@
 """Reviews on a simulated machine, through the real A/B runner and stopping rule."""
 
 import math
-import random
 from functools import partial
+
+import numpy as np
+from scipy.signal import lfilter
 
 from config_tables.specs.bench import ModelBench
 from workers.checks.benchmark.serving.review import TOOLS, stopping_rule
@@ -22,20 +24,26 @@ class Machine(Timer):
     """
 
     def __init__(self, noise, seed):
-        self._noise, self._rng, self._warmth, self._wander = noise, random.Random(seed), 0.0, 0.0
+        self._noise, self._warmth = _noise(noise, np.random.default_rng(seed)), 0.0
 
     def time(self, calls):
-        return [float(name) * math.exp(self._disturbance()) for name in calls]
+        times = []
+        for name in calls:
+            self._warmth += (0.05 - self._warmth) / 20
+            times.append(float(name) * math.exp(self._warmth + next(self._noise)))
+        return times
 
     def restart(self):
         self._warmth = 0.0
 
-    def _disturbance(self):
-        rng = self._rng
-        self._warmth += (0.05 - self._warmth) / 20
-        self._wander = 0.99 * self._wander + rng.gauss(0, self._noise / 5)
-        outlier = rng.uniform(3, 10) * self._noise if rng.random() < OUTLIER_SHARE else 0
-        return self._warmth + self._wander + rng.gauss(0, self._noise) + outlier
+
+def _noise(size, rng, count=512):
+    """Drawn many at a time, or it would take longer than the code under test."""
+    state = [0]
+    while True:
+        wander, state = lfilter([1], [1, -0.99], rng.normal(0, 1 / 5, count), zi=state)
+        outliers = rng.uniform(3, 10, count) * (rng.random(count) < OUTLIER_SHARE)
+        yield from (size * (wander + rng.normal(size=count) + outliers)).tolist()
 
 
 def cases(machine, ratios):

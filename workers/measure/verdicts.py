@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 from workers.core.task import SMALLEST_CHANGE, Thresholds
 from workers.measure.results import Difference, Estimate, Measure, ScoreVerdict, Verdict
@@ -31,7 +32,7 @@ class StoppingRule:
     min_rounds: int = 10
     max_rounds: int = 60
 
-    @property
+    @cached_property
     def looks(self) -> Sequence[int]:
         """The numbers of rounds at which sampling may stop. They double, and leave a third or more for the last."""
         doubling = (self.min_rounds << step for step in itertools.count())
@@ -46,9 +47,10 @@ class StoppingRule:
     def estimate(self, base: Sequence[float], head: Sequence[float]) -> Estimate:
         """From times that were taken in turns, by the rounds' log ratios."""
         logs = [math.log(new / old) for old, new in zip(base, head, strict=True)]
-        error = statistics.stdev(logs) / math.sqrt(len(logs))
-        margin = _quantile(len(logs) - 1, self._shares(len(logs))) * error
-        return _estimate(statistics.fmean(logs), margin, self.thresholds.smallest_change)
+        rounds, mean = len(logs), statistics.fmean(logs)
+        error = math.dist(logs, [mean] * rounds) / math.sqrt(rounds * (rounds - 1))  # `statistics.stdev` is far slower
+        margin = _quantile(rounds - 1, self._shares(rounds)) * error
+        return _estimate(mean, margin, self.thresholds.smallest_change)
 
     def is_settled(self, estimate: Estimate) -> bool:
         """A row that seems slow enough to fail the check is sampled until that is known too."""
@@ -131,6 +133,7 @@ def score_verdict(low: float, high: float) -> ScoreVerdict:
     return "better" if low > SMALLEST_SCORE_CHANGE else "not shown to differ"
 
 
+@lru_cache
 def _quantile(freedom: float, rows: float) -> float:
     """Widened (Bonferroni) for the number of rows that share the error rate."""
     from scipy.special import stdtrit  # slow to import, and only benchmarks need it
