@@ -83,5 +83,5 @@ def _builds(step, variables, defaults):
 def _bash(mode, script, variables=()):
     command, environment = [shutil.which("bash"), "--norc", mode, "-c", script], dict(variables, PATH="/nonexistent")
     return subprocess.run(
-        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=30
     )

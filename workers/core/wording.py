@@ -6,6 +6,8 @@ from pathlib import PurePosixPath
 
 from config_tables.hardware.gpus import short_name
 
+WORKING_TREE = "working tree"
+
 
 def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
@@ -15,6 +17,10 @@ def code(text: object, limit: int = 300) -> str:
     """Someone else's text, as one span of code."""
     plain = printable(str(text)).replace("`", "'")
     return f"`{plain if len(plain) <= limit else plain[:limit] + '…'}`"
+
+
+def tree_name(label: str) -> str:
+    return f"the {label}" if label == WORKING_TREE else code(label)
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

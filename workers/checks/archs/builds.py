@@ -97,7 +97,7 @@ def _build(tree: Tree, dockerfile: str, values: dict[str, str], command: DockerB
             raise invalid(f"A release build does not set {code(name)}", f"Set it in {code(dockerfile)}.", "")
         if unset := VARIABLE.search(values[name]):
             advice = f"The build takes {code(name)} from it. Define it, or correct its name."
-            raise invalid(f"A release build uses {code(unset[1])}, which is not defined", advice, unset[0])
+            raise invalid(f"A release build uses {code(unset['name'])}, which is not defined", advice, unset[0])
     for arch in filter(None, re.split(r"[\s;]+", values[ARCHS])):
         if not re.fullmatch(ARCH.pattern, arch):  # with torch, case matters
             is_name = arch.removesuffix("+PTX").replace("+", "").isalpha()  # such as Ampere, which torch may know

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from config_tables.hardware.cuda import Support, Target
+from config_tables.hardware.builds import Build
+from config_tables.hardware.cuda import Images, Support, Target
 from workers.checks.archs.coverage import Side, differences, paths_of, targets_of
 from workers.checks.archs.renames import renames
 from workers.checks.archs.results import CoverageChange
@@ -13,7 +14,7 @@ from workers.checks.archs.settings import SettingsComparison
 from workers.checks.archs.symbols import SYMBOL_RULES, Symbols, symbol_inputs
 from workers.core.report import Location
 from workers.core.wording import code
-from workers.repo.cmake import is_generator
+from workers.repo.cmake import PIPELINE, is_generator
 from workers.repo.tree import Change, Tree
 
 
@@ -74,6 +75,7 @@ class Comparison:
             yield from self._of_change(old, new, change)
         for old, new in self._pairs:
             yield from self._stripped_suffixes(old, new)
+            yield from self._of_arch_list(old.build, new.build)
         found = all_problems(self._change.head, self._after, self._before, read=self._may_change_symbols)
         read = any(problem.rule in SYMBOL_RULES for problem in found)
         before = all_problems(self._change.base, self._before, read=read)
@@ -114,6 +116,18 @@ class Comparison:
                 yield Problem("left-build", *about)
             else:
                 yield Problem("lost-gpu" if is_lost else "ptx-only", *about, step, place)
+
+    def _of_arch_list(self, old: Build, new: Build) -> Iterator[Problem]:
+        """CMake rounds an arch to one that it supports, so a mistake in the list may change none of vLLM's files."""
+        if new.cuda is None or old.cuda != new.cuda:
+            return
+        step = f"{code(old.archs)} → {code(new.archs)}"
+        lost = {sm for *_, each in self.coverage for sm in (*each.lost, *each.ptx_only)}
+        for sm in {*targets_of(old)} - {*targets_of(new)} - lost:
+            yield Problem("unlisted-gpu", PIPELINE, sm, new.name, step)
+        for arch in {*new.archs.split()} - {*old.archs.split()}:
+            if any(map(new.cuda.lacks, Images.from_archs([arch]).sass)):
+                yield Problem("unknown-arch", PIPELINE, None, new.name, name=arch)
 
     def _stripped_suffixes(self, old: Side, new: Side) -> Iterator[Problem]:
         for path, before in old.configuration.sources.items():

@@ -58,6 +58,8 @@ class Configuration(Frozen):
     pins: dict[str, Pin]
     unrun_generators: list[str]
     targets: set[str]
+    unknown_targets: set[str]
+    """Those that a command was given before anything had defined them."""
     steps: set[tuple[str, str]]
     """What CMake does besides compiling, such as "link torch", with the target that it is for, if any."""
     files: set[str]
@@ -107,6 +109,7 @@ def parse_configuration(output: str, errors: str, root: str, cuda: Toolkit | Non
         pins={name: Pin(repository=repository, tag=tag) for name, repository, tag in lines["pin"]},
         unrun_generators=[script for (script,) in lines["unrun"]],
         targets=set(targets),
+        unknown_targets={name for (name,) in lines["unknown"]},
         steps={(target, BUILD_FOLDER.sub("", step)) for target, step in lines["step"]},
         files={path for (path,) in lines["file"]},
         absent={path for (path,) in lines["absent"]},

@@ -20,7 +20,7 @@ from workers.checks.archs.failures import SYNTAX_ERROR, CMakeError
 from workers.core.errors import CannotCheck
 from workers.core.memo import Memo
 from workers.core.report import Location
-from workers.core.wording import code
+from workers.core.wording import code, tree_name
 from workers.repo.cmake import is_cmake_file, is_generator
 from workers.repo.pins import pinned_torch
 from workers.repo.tree import Tree
@@ -58,15 +58,15 @@ def run_cmake(
         with sandbox.start(["/bin/sh", "-c", script, "sh", root, *command], access) as cmake:
             output, errors = cmake.finish(TIMEOUTS_S[depth])
     except ChildStopped as error:
-        raise CannotCheck(f"CMake was stopped while it configured {code(label)}: {error}.") from error
+        raise CannotCheck(f"CMake was stopped while it configured {tree_name(label)}: {error}.") from error
     tree = output.partition("\n")[0]
     _raise_first_error(errors.replace(f"{tree}/", ""), label)
     if DONE not in output:
-        raise CannotCheck(f"CMake ended early for {code(label)}: {code(errors.strip()[-300:])}.")
+        raise CannotCheck(f"CMake ended early for {tree_name(label)}: {code(errors.strip()[-300:])}.")
     try:
         return parse_configuration(output, errors, tree, cuda)
     except (ValueError, KeyError, TypeError) as error:
-        raise CannotCheck(f"kernelwatch cannot read CMake's output for {code(label)}.") from error
+        raise CannotCheck(f"kernelwatch cannot read CMake's output for {tree_name(label)}.") from error
 
 
 def _raise_first_error(errors: str, label: str) -> None:

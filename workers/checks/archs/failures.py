@@ -1,12 +1,13 @@
 """A build definition that does not work, and whether that is certain."""
 
 import re
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from config_tables.hardware.builds import Build
+from config_tables.hardware.builds import ONE_GPU, Build
 from workers.core.errors import CannotCheck
 from workers.core.report import Finding, Location
-from workers.core.wording import code
+from workers.core.wording import code, listed, tree_name
 from workers.repo.cmake import is_cmake_file
 from workers.repo.tree import Change, Tree
 
@@ -24,7 +25,7 @@ class PipelineError(CannotCheck):
     """The release builds cannot be read. On the head that is a finding, and on the base it is "not checked"."""
 
     def __init__(self, label: str, headline: str, advice: str, location: Location, *, is_certain: bool = True) -> None:
-        super().__init__(f"The release builds of {code(label)} cannot be read. {headline}.")
+        super().__init__(f"The release builds of {tree_name(label)} cannot be read. {headline}.")
         self.finding = Finding(
             check="archs",
             rule="pipeline-error",
@@ -39,14 +40,14 @@ class PipelineError(CannotCheck):
 class CMakeError(CannotCheck):
     def __init__(self, label: str, message: str, location: Location) -> None:
         self.message, self.location, self._place = message, location, code(f"{location.path}:{location.line}")
-        super().__init__(f"CMake fails at {self._place} in {code(label)}: {code(message)}.")
+        super().__init__(f"CMake fails at {self._place} in {tree_name(label)}: {code(message)}.")
 
     @property
     def refuses_archs(self) -> bool:
         """Whether the commit's CMake says that it supports none of the build's GPUs."""
         return bool(REFUSED_ARCHS.search(self.message))
 
-    def finding(self, change: Change, build: Build) -> Finding:
+    def finding(self, change: Change, builds: Sequence[Build]) -> Finding:
         """An error only if the cause cannot be the compiler, torch and network that are missing here."""
         detail, is_certain = f"{code(self.message)}.", bool(SYNTAX_ERROR.search(self.message))
         if missing := MISSING_FILE.fullmatch(self.message):
@@ -56,10 +57,11 @@ class CMakeError(CannotCheck):
             if "Did you mean" not in self.message:  # newer versions of CMake say so themselves
                 detail += " Nothing defines it." if meant == unknown[1].lower() else f" Did you mean {code(meant)}?"
         if self.refuses_archs:
-            is_certain = not build.is_from_source  # a maintainer may mean to stop supporting a GPU
-            detail += f" This affects the {build.name} ({code(build.archs)})."
-        elif not is_certain:
-            detail += f" CMake ran for the {build.name} ({code(build.archs)}), without a compiler, torch or network."
+            is_certain = not builds[0].is_from_source  # a maintainer may mean to stop supporting a GPU
+        archs = f" ({code(builds[0].archs)})" if len(builds) == 1 else ""
+        detail += f" This affects {build_names(build.name for build in builds)}{archs}."
+        if not (is_certain or self.refuses_archs):
+            detail += " CMake ran without a compiler, torch or network."
         return Finding(
             check="archs",
             rule="cmake-error",
@@ -70,6 +72,10 @@ class CMakeError(CannotCheck):
             locations=[self.location],
             identity=self.message,
         )
+
+
+def build_names(names: Iterable[str]) -> str:
+    return listed(dict.fromkeys("source builds for one GPU" if ONE_GPU in name else f"the {name}" for name in names), 4)
 
 
 def _meant(command: str, base: Tree) -> str | None:

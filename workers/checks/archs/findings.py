@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from config_tables.hardware.builds import ONE_GPU, Build
+from config_tables.hardware.builds import Build
 from config_tables.hardware.gpus import typical_names
 from workers.checks.archs.annotations import Annotator
+from workers.checks.archs.failures import build_names
 from workers.checks.archs.rules import Problem
 from workers.core.report import Finding, Severity
 from workers.core.wording import code, counted, file_names, listed
@@ -63,6 +64,16 @@ RULES = {
         identity="An arch list in {files} holds something that is no arch",
     ),
     "dropped-gpu": Rule("warning", "A release build drops {gpus}", "These users will have to build vLLM from source."),
+    "unlisted-gpu": Rule(
+        "warning",
+        "A release's arch list no longer includes {gpus}",
+        "vLLM's own kernels still run there, but other packages that are built with this list may not.",
+    ),
+    "unknown-arch": Rule(
+        "warning",
+        "A release's arch list has {names}, which its CUDA version lacks",
+        "vLLM's CMake ignores it, but nvcc will refuse to build other packages with this list.",
+    ),
     "unsupported-gpu": Rule(
         "warning",
         "CMake silently drops {gpus}",
@@ -138,11 +149,26 @@ RULES = {
         "The code may fail to compile, or behave differently.",
     ),
     "lost-target": Rule("warning", "CMake no longer has the target {names}", "`setup.py` still asks for it."),
+    "missing-target": Rule(
+        "warning", "CMake uses the target {names}, which does not exist", "CMake will stop. Correct the name."
+    ),
     "lost-step": Rule(
         "warning", "CMake drops a build step: {names}", "The build may fail, or the wheel may lack files."
     ),
     "missing-step": Rule("warning", "A release step depends on {names}, which does not exist", "Correct the key."),
     "empty-step": Rule("warning", "The release step {names} has no command", "Buildkite will refuse the pipeline."),
+    "invalid-command": Rule(
+        "warning", "The release step {names} has a command that is not text", "Check its quotes and indentation."
+    ),
+    "lost-commands": Rule("warning", "The release step {names} no longer has commands", "Check its `commands` key."),
+    "lost-build": Rule(
+        "warning", "The release step {names} no longer builds vLLM's Dockerfile", "Check its `docker build` command."
+    ),
+    "repeated-key": Rule("warning", "Two release steps have the key {names}", "Buildkite will refuse the pipeline."),
+    "unknown-attribute": Rule("warning", "A release step has the unknown attribute {names}", "Check the spelling."),
+    "shell-syntax": Rule(
+        "warning", "Bash cannot parse the commands of the release step {names}", "Check their quotes and brackets."
+    ),
     "unknown-option": Rule("warning", "The release pipeline passes {names} to `docker build`", "Check the spelling."),
     "unused-build-arg": Rule(
         "warning", "The release pipeline passes {names}, which its Dockerfile ignores", "Correct or remove it."
@@ -194,7 +220,7 @@ def _finding(group: Sequence[Problem], annotator: Annotator | None) -> Finding:
     words = {"names": names, "gpus": listed(gpus, 8), "files": files, "s": "" if gpus[1:] else "s"}
     if evidence and len({problem.evidence for problem in group}) > 1:
         evidence = f"for example, {file_names([first.path])}: {evidence}" if paths[1:] else f"for example, {evidence}"
-    affected = f"{_builds(group)} ({evidence})" if evidence else _builds(group)
+    affected = build_names(problem.build for problem in group) + (f" ({evidence})" if evidence else "")
     location = first.location or (annotator and annotator.nearest_edit(first.path))
     return Finding(
         check="archs",
@@ -207,8 +233,3 @@ def _finding(group: Sequence[Problem], annotator: Annotator | None) -> Finding:
         locations=[location] if location else [],
         identity=rule.identity.format(**words),
     )
-
-
-def _builds(group: Sequence[Problem]) -> str:
-    names = (problem.build for problem in group)
-    return listed(dict.fromkeys("source builds for one GPU" if ONE_GPU in name else f"the {name}" for name in names), 4)

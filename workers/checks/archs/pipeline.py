@@ -20,9 +20,8 @@ from workers.repo.cmake import PIPELINE
 from workers.repo.tree import Change, Tree
 
 MAX_STEPS = 2000
-STEP_TYPES = {"command", "commands", "plugins", "wait", "block", "input", "trigger", "group", "steps", "type"}
 OPTIONS = ("--build-arg", "--target", "--file")
-VARIABLE = re.compile(r"\$+\{?(\w+)\}?")
+VARIABLE = re.compile(r"\$+(\{)?(?P<name>\w+)(?(1)\}?)")
 BUILT_IN_ARGUMENTS = re.compile(r"BUILDKIT_\w+|\w+_PROXY|SOURCE_DATE_EPOCH", re.IGNORECASE)
 
 
@@ -39,7 +38,9 @@ class DockerBuild:
 def docker_builds(tree: Tree) -> list[DockerBuild]:
     advice = "No release can be built until this is fixed."
     try:
-        return [build for step in _steps(yaml.load(tree.text(PIPELINE) or "", SAFE_LOADER)) for build in _of(*step)]
+        return [
+            build for step in _steps(yaml.load(tree.text(PIPELINE) or "", SAFE_LOADER)) for build in builds_of(*step)
+        ]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         headline = f"{code(PIPELINE)} is not valid YAML at line {line}: {code(error.problem)}"
@@ -71,27 +72,13 @@ def pipeline_problems(tree: Tree) -> Iterator[Problem]:
                     yield problem("unused-build-arg", name, code(path))
 
 
-def step_problems(tree: Tree) -> Iterator[Problem]:
-    """Steps that Buildkite would refuse, or never start."""
-    steps = steps_of(tree)
-    keys = {step[name] for step in steps for name in ("key", "id", "identifier") if isinstance(step.get(name), str)}
-    for step in steps:
-        needs = step.get("depends_on")
-        names = [each for each in (needs if isinstance(needs, list) else [needs]) if isinstance(each, str)]
-        found = [("missing-step", name) for name in names if name not in keys]
-        if STEP_TYPES.isdisjoint(step) and isinstance(step.get("label"), str):
-            found.append(("empty-step", step["label"]))
-        for rule, name in found:
-            yield Problem(rule, PIPELINE, None, "release pipeline", "", place_of(name, tree, PIPELINE), name)
-
-
 def steps_of(tree: Tree) -> list[dict[str, Any]]:
     """Call it only for a pipeline that `docker_builds` can read."""
     return [step for step, _ in _steps(yaml.load(tree.text(PIPELINE) or "", SAFE_LOADER))]
 
 
 def scripts_of(tree: Tree) -> set[str]:
-    return {_script(step) for step in steps_of(tree)}
+    return {script_of(step) for step in steps_of(tree)}
 
 
 def changed_arguments(change: Change) -> set[str]:
@@ -114,7 +101,7 @@ def expand(word: str, variables: Mapping[str, Any]) -> str:
     if "$" not in word:
         return word
     plain = {name: str(value) for name, value in variables.items() if isinstance(value, str | int | float)}
-    return VARIABLE.sub(lambda found: plain.get(found[1], found[0]), word)
+    return VARIABLE.sub(lambda found: plain.get(found["name"], found[0]), word)
 
 
 def _steps(pipeline: Any) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
@@ -131,14 +118,18 @@ def _steps(pipeline: Any) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     raise ValueError(f"it has more than {MAX_STEPS} steps")
 
 
-def _script(step: dict[str, Any]) -> str:
+def commands_of(step: dict[str, Any]) -> list[Any]:
     commands = step.get("commands") or step.get("command") or []
-    return commands if isinstance(commands, str) else "\n".join(c for c in commands if isinstance(c, str))
+    return commands if isinstance(commands, list) else [commands]
 
 
-def _of(step: dict[str, Any], variables: dict[str, Any]) -> Iterator[DockerBuild]:
+def script_of(step: dict[str, Any]) -> str:
+    return "\n".join(command for command in commands_of(step) if isinstance(command, str))
+
+
+def builds_of(step: dict[str, Any], variables: dict[str, Any]) -> Iterator[DockerBuild]:
     label = " ".join(word for word in (step.get("label"), step.get("agents", {}).get("queue")) if isinstance(word, str))
-    for line in re.findall(r"docker (?:buildx )?build\b.*", re.sub(r"\\\r?\n", " ", _script(step))):
+    for line in re.findall(r"docker (?:buildx )?build\b.*", re.sub(r"\\\r?\n", " ", script_of(step))):
         words = [expand(word, variables) for word in shlex.split(line)]
         yield DockerBuild(
             dockerfile=next(iter(_option(words, "-f", "--file")), None),

@@ -10,9 +10,10 @@ from workers.checks.archs.configuring import Project, project_of
 from workers.checks.archs.coverage import Side
 from workers.checks.archs.failures import CMakeError, PipelineError
 from workers.checks.archs.findings import findings_of, release_changes
-from workers.checks.archs.pipeline import changed_arguments, pipeline_problems, scripts_of, step_problems
+from workers.checks.archs.pipeline import changed_arguments, pipeline_problems, scripts_of
 from workers.checks.archs.results import COVERAGE
 from workers.checks.archs.rules import Problem
+from workers.checks.archs.steps import new_step_problems
 from workers.core.errors import CannotCheck
 from workers.core.report import Checked, Location, NotChecked, Report
 from workers.core.task import Task
@@ -48,7 +49,8 @@ class _Review:
     def __init__(self, change: Change, task: ArchsTask, context: RunContext) -> None:
         self._change, self._context, self._asked = change, context, [task.build] if task.build else []
         self._report, self._before, self._after = Report(), dict[Build, Side](), dict[Build, Side]()
-        self._failed_at: list[Location] = []
+        self._failures: dict[tuple[str, int], tuple[CMakeError, list[Build]]] = {}
+        """By the place where the head's CMake fails."""
 
     def audit(self) -> Report:
         tree, report = self._change.head, self._report
@@ -73,7 +75,7 @@ class _Review:
             releases = _releases_of_head(change)
             if change.paths(lambda path: path == PIPELINE or path.startswith("docker/")):
                 problems += set(pipeline_problems(change.head)) - set(pipeline_problems(change.base))
-                problems += set(step_problems(change.head)) - set(step_problems(change.base))
+                problems += new_step_problems(change, self._context.sandbox)
                 if names := listed(map(code, sorted(changed_arguments(change) - {CUDA, ARCHS.lower()}))):
                     self._skip(f"The release pipeline changes {names}. No Docker image was built to test that.")
                 elif scripts_of(change.head) - scripts_of(change.base):
@@ -140,9 +142,8 @@ class _Review:
             return  # vLLM does not support this GPU, and only kernelwatch asked for it
         if not (is_head and isinstance(error, CMakeError)):
             self._skip(str(error))
-        elif error.location not in self._failed_at:
-            self._failed_at.append(error.location)
-            self._report.findings.append(error.finding(self._change, build))
+        else:
+            self._failures.setdefault((error.location.path, error.location.line), (error, []))[1].append(build)
 
     def _skip(self, *reasons: str) -> None:
         entries = (NotChecked(check="archs", reason=reason) for reason in reasons)
@@ -150,6 +151,7 @@ class _Review:
 
     def _summed_up(self, trees: str) -> Report:
         builds, report = self._after or self._before, self._report
+        report.findings[:0] = [error.finding(self._change, failed) for error, failed in self._failures.values()]
         names = [f"the {build.name} ({code(build.archs)})" for build in builds if not build.only_for]
         names += [counted(len(builds) - len(names), "single-GPU build")] if len(names) < len(builds) else []
         if self._after or report.count("error") or report.count("warning"):

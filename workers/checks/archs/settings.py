@@ -37,6 +37,8 @@ class SettingsComparison:
         for name in before.targets - after.targets:
             is_wanted = f'.{name}"' in (self._change.head.text("setup.py") or "") and "setup.py" not in self._edited
             self._add("lost-target", name, new, is_problem=is_wanted)
+        for name in after.unknown_targets - before.unknown_targets:  # a dependency's own CMake may define it
+            self._add("missing-target", name, new, is_problem=before.pins == after.pins)
         if old.build.archs == new.build.archs and before.steps != after.steps:
             self._compare_steps(old, new)
         units = {(unit.library, unit.path): unit for unit in after.units}

@@ -80,6 +80,13 @@ def test_broken_cmake_is_a_finding_with_its_line(review, path, line, severity):
         ((PIPELINE, "--target vllm-openai", "--target openai"), "error", "the stage `openai`"),
         ((PIPELINE, "depends_on: block", "depends_on: blck"), "warning", "depends on `blck"),
         ((PIPELINE, "steps:\n", "steps:\n  - label: Idle\n"), "warning", "has no command"),
+        ((PIPELINE, "steps:\n", "steps:\n  - {wait: ~, depends_on: [step: absent]}\n"), "warning", "on `absent`"),
+        ((PIPELINE, "steps:\n", "steps:\n  - {wait: ~, depends_on: [stp: a]}\n"), "warning", "on `{'stp': 'a'}`"),
+        ((PIPELINE, "steps:\n", "steps:\n" + "  - {block: A, key: a}\n" * 2), "warning", "have the key `a`"),
+        ((PIPELINE, "steps:\n", "steps:\n  - command: [a: b]\n"), "warning", "a command that is not text"),
+        ((PIPELINE, "depends_on:", "depend_on:"), "warning", "unknown attribute `depend_on`"),
+        ((PIPELINE, "mkdir artifacts", "mkdir $$(pwd"), "warning", "Bash cannot parse"),
+        ((PIPELINE, "-f docker/Dockerfile .", "."), "warning", "no longer builds vLLM's Dockerfile"),
         ((PIPELINE, "max_jobs=", "most_jobs="), "warning", "passes `most_jobs`"),
         ((PIPELINE, "--build-arg max", "--buildarg max"), "warning", "passes `--buildarg`"),
         ((PIPELINE, "CUDA_VERSION=12.6", "CUDA_VERSION=12.4"), "warning", "move the CUDA 12.6 wheel to CUDA 12.4"),
@@ -90,6 +97,23 @@ def test_broken_cmake_is_a_finding_with_its_line(review, path, line, severity):
 def test_what_breaks_a_release_is_a_finding(review, edit, severity, text):
     finding = review(edited(*edit)).findings[0]
     assert (finding.severity, text in finding.message) == (severity, True), finding.message
+
+
+def test_a_command_for_a_target_that_does_not_exist(review):
+    [finding] = review(appended("add_dependencies(_absent _C)\nadd_dependencies(_C _moe_C)")).findings
+    assert finding.headline == "CMake uses the target `_absent`, which does not exist"
+
+
+def test_a_broken_include_names_its_builds(review):
+    [finding] = review(appended('if(VLLM_GPU_LANG STREQUAL "HIP")\ninclude(cmake/nowhere.cmake)\nendif()')).findings
+    assert "This affects the ROCm image" in finding.detail
+    assert "CUDA" not in finding.detail
+
+
+def test_an_arch_that_cmake_rounds_down_is_still_a_mistake(context, few_gpus):
+    edit = replaced("0.35.0", PIPELINE, "9.0 10.0 11.0 12.0", "9.0 10.1 11.0 12.0")
+    report = run_task(ArchsTask(), change("0.35.0", edit), context)
+    assert {finding.rule for finding in report.findings} == {"unlisted-gpu", "unknown-arch"}
 
 
 def test_a_base_that_is_broken_is_not_the_pull_requests_problem(review):

@@ -7,13 +7,23 @@ if(KERNELWATCH_DEPTH STREQUAL "generate")
   file(GLOB_RECURSE kernelwatch_tree_files "${KERNELWATCH_TREE}/csrc/*")
 endif()
 
-foreach(command IN ITEMS
-    enable_language link_directories add_dependencies
-    target_link_directories target_link_options add_custom_command configure_file)
+foreach(command IN ITEMS enable_language link_directories add_custom_command configure_file)
   cmake_language(EVAL CODE "function(${command})\nendfunction()")
 endforeach()
 
+# The real commands stop at a target that does not exist. Here it may be a dependency's, so Python decides.
+function(kernelwatch_use_target target)
+  if(NOT TARGET "${target}")
+    kernelwatch_print(unknown "${target}")
+  endif()
+endfunction()
+
+foreach(command IN ITEMS add_dependencies target_link_directories target_link_options)
+  cmake_language(EVAL CODE "function(${command} target)\nkernelwatch_use_target(\"\${target}\")\nendfunction()")
+endforeach()
+
 function(target_link_libraries target)
+  kernelwatch_use_target("${target}")
   list(REMOVE_ITEM ARGN PRIVATE PUBLIC INTERFACE)
   foreach(library IN LISTS ARGN)
     kernelwatch_print(step "${target}" "link ${library}")
@@ -21,6 +31,9 @@ function(target_link_libraries target)
 endfunction()
 
 function(install kind)
+  if(kind STREQUAL "TARGETS")
+    kernelwatch_use_target("${ARGV1}")
+  endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESTINATION;COMPONENT" "")
   if(NOT kind MATCHES "^(TARGETS|FILES|PROGRAMS|DIRECTORY|SCRIPT|CODE|EXPORT.*|.*RUNTIME_.*|PACKAGE_INFO)$")
     message(FATAL_ERROR "install does not recognize sub-command ${kind}")
