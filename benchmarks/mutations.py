@@ -37,6 +37,7 @@ def edits_of(kind, seed, count, base, scratch):
     code = b"".join(file.read_bytes() for file in sorted(PARTS.glob("*.*")) if file.stem != "reviewer")
     file = cache_folder("mutations") / f"{RELEASE}-{seed}-{kind}-{count}-{hashlib.sha256(code).hexdigest()[:12]}.json"
     if not file.exists():
+        print(f"Drawing the {kind} edits", flush=True)
         if not (root := scratch / "oracle").exists():
             shutil.copytree(base, root)
         drawing = Drawing(kind, root)
@@ -101,9 +102,12 @@ def main():
         drawn, head = time.monotonic(), shutil.copytree(base, scratch / "head")
         checkout = exported(args.baseline, scratch / "baseline") if args.baseline else CHECKOUT
         with start_reviewer(checkout, base, head) as reviewer:
-            for edit in edits:
+            for number, edit in enumerate(edits, 1):
+                began = time.monotonic()
                 with edited(head, edit.path, edit.text):
                     outcome, said = review(reviewer)
+                what = f"{edit.kind}, {edit.operator}, {Path(edit.path).name}:{edit.line}"
+                print(f"{number}/{len(edits)} {what}: {outcome} in {time.monotonic() - began:.1f} s", flush=True)
                 (harmful[edit.kind] if edit.effect else harmless)[outcome] += 1
                 if outcome == CRASHED or (outcome == FLAGGED) != bool(edit.effect):
                     print_miss(edit, outcome, said, base)

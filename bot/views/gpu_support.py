@@ -16,9 +16,9 @@ from workers.core.wording import counted, file_names, listed
 Verdict = Literal["native", "ptx", "none"]
 VERDICTS: dict[Support, Verdict] = {Support.NATIVE: "native", Support.PTX: "ptx", Support.NONE: "none"}
 HEADLINES: dict[Verdict, tuple[str, str]] = {
-    "native": ("✅", "Runs"),
-    "ptx": ("⚠️", "Runs only through PTX"),
-    "none": ("❌", "Does not run"),
+    "native": ("✅", "vLLM runs on this GPU"),
+    "ptx": ("⚠️", "vLLM runs on this GPU only through PTX"),
+    "none": ("❌", "vLLM does not run on this GPU"),
 }
 
 
@@ -53,8 +53,8 @@ def answer(gpu: Gpu, builds: Mapping[Build, Sources]) -> Iterator[Block]:
         by_verdict[GpuSupport.of(gpu, build, sources).general_kernels].append(build)
     for verdict, (icon, headline) in HEADLINES.items():
         if alike := by_verdict.get(verdict):
-            names = dict.fromkeys(build.name for build in alike)
-            yield Paragraph(f"{listed(names, most=8)}.", lead=f"{headline}:", icon=icon)
+            names = dict.fromkeys(f"the {build.name}" for build in alike)
+            yield Paragraph(f"This holds for {listed(names, most=8)}.", lead=f"{headline}.", icon=icon)
             if verdict != "none":
                 yield from _gaps(gpu, alike[0], builds[alike[0]])
     if set(by_verdict) == {"none"}:

@@ -105,15 +105,14 @@ def _finding(finding: Finding) -> Paragraph:
 
 def _files(finding: Finding) -> Fold:
     names = short_paths(finding.paths[:MAX_FILES])
-    rows = [[code(name), finding.particulars.get(path, "")] for path, name in names.items()]
+    header = ["File", "Details"] if finding.particulars else ["File"]
+    rows = [[code(name), finding.particulars.get(path, "")][: len(header)] for path, name in names.items()]
     rest = (
         [Paragraph(f"There are {len(finding.paths) - MAX_FILES} more. `--json` lists all.")]
         if finding.paths[MAX_FILES:]
         else []
     )
-    return Fold(
-        f"Files: {finding.headline}, such as {names[finding.paths[0]]}", [Table(["File", "Details"], rows), *rest]
-    )
+    return Fold(f"Files: {finding.headline}, such as {names[finding.paths[0]]}", [Table(header, rows), *rest])
 
 
 def _coverage(changes: Sequence[CoverageChange]) -> Fold:

@@ -24,6 +24,8 @@ from typing import Any
 NOT_SUPPLIED = object()
 Supply = Callable[[str, str], object]
 """Given a module and a name: what to use in place of the commit's definition, or NOT_SUPPLIED."""
+imported_files: set[Path] = set()
+"""By any importer of this process."""
 
 
 class LazyImporter(MetaPathFinder, Loader):
@@ -47,6 +49,7 @@ class LazyImporter(MetaPathFinder, Loader):
         raise ModuleNotFoundError(f"this commit has no module {name}", name=name)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
+        imported_files.add(Path(str(spec.origin)))
         return _LazyModule(spec.name, Path(str(spec.origin)), self._supply)
 
     def exec_module(self, module: ModuleType) -> None:

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast
 
+from workers.probe import lazy
 from workers.probe.commit import Commit, install_fake_torch
 from workers.probe.drivers import Device
 from workers.probe.gemm import loader as gemm
@@ -63,6 +64,14 @@ def takes_triton_version(commit: Commit, shape: dict[str, Any], batch: int) -> b
     return False
 
 
+def imported_files() -> list[str]:
+    """The commit's files that the questions have needed since this was last asked."""
+    files = [str(file.relative_to(sys.argv[1])) for file in lazy.imported_files if file.exists()]
+    lazy.imported_files.clear()
+    _commit.cache_clear()
+    return files
+
+
 if __name__ == "__main__":
     asked = (dtype_names, lookup, resolve, table_for, defaults, takes_triton_version, backends.ahead_of_triton)
-    serve({question.__name__: partial(_answer, question) for question in asked})
+    serve({question.__name__: partial(_answer, question) for question in asked} | {"imported_files": imported_files})

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from workers.core.errors import CannotCheck
-from workers.core.wording import code, counted, file_names
+from workers.core.wording import WORKING_TREE, code, counted, file_names
 from workers.repo.checkout import Checkout, WorkingTree
 from workers.repo.git import DEEPEN, GitTree, Repository
 from workers.repo.releases import release
@@ -115,7 +115,7 @@ class Names:
                 raise CannotCheck(
                     f"{where} is not in a git checkout. Run this in a checkout of vLLM, or name what to check."
                 )
-            tree, name = WorkingTree(self._checkout, "working tree"), str(self._checkout.folder)
+            tree, name = WorkingTree(self._checkout, WORKING_TREE), str(self._checkout.folder)
         elif _is_release(name):
             tree = release(name.partition("==")[2], self._progress)
         elif commit := self._commit(name):

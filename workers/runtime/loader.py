@@ -12,7 +12,7 @@ from config_tables.families.base import TableName, Workload
 from config_tables.families.moe import MoeWorkload
 from config_tables.hardware.gpus import Catalogue, Device, built_in
 from workers.core.errors import CannotCheck
-from workers.core.wording import code
+from workers.core.wording import code, tree_name
 from workers.repo.tree import Tree
 from workers.runtime.probing import Probe, ProbeError, python_of
 from workers.runtime.sandbox import Access, Sandbox
@@ -67,13 +67,21 @@ class Loader:
                 return self._probe.ask("ahead_of_triton", list[str], 60, device=device, **layer)
         return None
 
+    def imported_files(self) -> list[str]:
+        """Those that the questions have needed since this was last asked."""
+        return self._ask("imported_files", list[str])
+
+    @property
+    def has_crashed(self) -> bool:
+        return self._crash is not None
+
     def _ask(self, question: str, reply_type: type[T], **arguments: Any) -> T:
         if self._crash:  # it would crash again, and each time may take a minute
             raise self._crash
         try:
             return self._probe.ask(question, reply_type, **arguments)
         except ProbeError as error:
-            failure = LoaderFailed(f"The table loader of {code(self.tree.label)} could not be run: {code(error)}.")
+            failure = LoaderFailed(f"The table loader of {tree_name(self.tree.label)} could not be run: {code(error)}.")
             self._crash = None if self._probe.is_running else failure
             raise failure from error
 

@@ -91,7 +91,7 @@ class Probe:
 def python_of(tree: Tree) -> Path:
     """A copy of the code and tables that a probe may need, which lasts as long as the tree."""
     if tree not in _copies:
-        _copies[tree] = Path((copy := tree.exported(_is_needed)).name)
+        _copies[tree] = Path((copy := tree.exported(is_probed)).name)
         weakref.finalize(tree, copy.cleanup)
     return _copies[tree]
 
@@ -99,7 +99,7 @@ def python_of(tree: Tree) -> Path:
 def python_digest(tree: Tree) -> str:
     """Equal for trees whose probes run the same code."""
     if tree not in _digests:
-        files = [(path, tree.digest(path)) for path in sorted(tree.paths) if _is_needed(path) and path.endswith(".py")]
+        files = [(path, tree.digest(path)) for path in sorted(tree.paths) if is_probed(path) and path.endswith(".py")]
         _digests[tree] = hashlib.sha256(repr(files).encode()).hexdigest()
     return _digests[tree]
 
@@ -110,5 +110,5 @@ def probe_digest() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(PACKAGE.glob("probe/**/*.py"))))).hexdigest()
 
 
-def _is_needed(path: str) -> bool:
+def is_probed(path: str) -> bool:
     return path.startswith("vllm/") and path.endswith((".py", ".json")) and not path.startswith(UNNEEDED)

@@ -6,7 +6,7 @@ from config_tables.families.base import Workload
 from config_tables.hardware.gpus import Device
 from workers.core.errors import CannotCheck
 from workers.core.report import Report
-from workers.core.wording import code
+from workers.core.wording import code, tree_name
 from workers.repo.profiles import gpus_of
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
@@ -28,4 +28,4 @@ def table_path(loader: Loader, device: Device, workload: Workload) -> str:
     for path in loader.table_for(device, workload).sought:
         if re.fullmatch(f"{re.escape(name.FOLDER)}/{PLAIN_NAME}", path):
             return path
-    raise CannotCheck(f"vLLM at {code(loader.tree.label)} does not look for {name} in {code(name.FOLDER)}.")
+    raise CannotCheck(f"vLLM at {tree_name(loader.tree.label)} does not look for {name} in {code(name.FOLDER)}.")

@@ -27,13 +27,21 @@ def test_a_long_list_of_targets_is_split():
 @pytest.mark.parametrize(
     ("words", "said", "unsaid"),
     [
-        (["RTX 4090"], ["RTX 4090 (sm_89)", "Runs: CUDA 13.2 wheel", "Missing:"], ["PTX only", "ROCm", "Does not"]),
-        (["Jetson Orin"], ["Runs: CUDA 13.2 Arm wheel", "PTX only: ops.cu"], ["CUDA 13.2 wheel"]),
-        (["V100"], ["Does not run: CUDA 13.2 wheel", "--archs 7.0"], ["Runs"]),
-        (["RX 7600"], ["Does not run: ROCm image", "--archs gfx1102"], ["Runs"]),
-        (["RX 7600", "--archs", "gfx1102"], ["Runs: ROCm build"], ["Does not"]),
+        (
+            ["RTX 4090"],
+            ["RTX 4090 (sm_89)", "runs on this GPU. This holds for the CUDA 13.2 wheel", "Missing:"],
+            ["PTX only", "ROCm", "does not"],
+        ),
+        (
+            ["Jetson Orin"],
+            ["runs on this GPU. This holds for the CUDA 13.2 Arm wheel", "PTX only: ops.cu"],
+            ["CUDA 13.2 wheel"],
+        ),
+        (["V100"], ["not run on this GPU. This holds for the CUDA 13.2 wheel", "--archs 7.0"], ["vLLM runs"]),
+        (["RX 7600"], ["not run on this GPU. This holds for the ROCm image", "--archs gfx1102"], ["vLLM runs"]),
+        (["RX 7600", "--archs", "gfx1102"], ["runs on this GPU. This holds for the ROCm build"], ["does not"]),
         # Marlin's PTX would load, but the general kernels would not.
-        (["H100", "--archs", "8.0", "--cuda", "13.0"], ["Does not run"], ["Runs"]),
+        (["H100", "--archs", "8.0", "--cuda", "13.0"], ["does not run"], ["vLLM runs"]),
     ],
 )
 def test_will_it_run_on_mine(words, said, unsaid):

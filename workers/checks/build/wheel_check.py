@@ -15,7 +15,7 @@ from workers.checks.archs.rules import Problem, problems_of
 from workers.checks.build.wheels import Wheel, WheelFile
 from workers.core.errors import CannotCheck
 from workers.core.report import Checked, NotChecked, Report
-from workers.core.wording import code, counted, listed
+from workers.core.wording import code, counted, listed, tree_name
 from workers.repo.tree import Tree
 from workers.runtime.sandbox import Sandbox
 
@@ -34,7 +34,7 @@ def check_wheel(wheel: Wheel, tree: Tree, build: Build | None, sandbox: Sandbox)
     report = Report(findings=findings_of([*mismatches, *confirmed]))
     predicted = {unit.library for unit in side.configuration.units}
     files = counted(len(wheel.files), "compiled file")
-    summary = f"Read {files}, and compared them with the {side.build.name} of {code(tree.label)}."
+    summary = f"Read {files}, and compared them with the {side.build.name} of {tree_name(tree.label)}."
     report.checked.append(Checked(check="archs", summary=summary))
     if others := sorted({file.library for file in wheel.files} - predicted):
         reason = (

@@ -10,7 +10,7 @@ from config_tables.profiles.profile import Profile
 from config_tables.profiles.tuning import all_schemas, missing_limits, tuning_problems
 from workers.checks.profiles.options import Options, option_problems
 from workers.core.report import Checked, Finding, Location, NotChecked
-from workers.core.wording import code, file_names, listed
+from workers.core.wording import code, file_names, listed, tree_name
 
 MAX_PROBLEMS = 50
 SECTIONS = ("hardware", "vllm", "env", "tuning")
@@ -62,7 +62,7 @@ def finding_of(problem: Problem, also_in: Sequence[str] = ()) -> Finding:
 
 
 def checked(profiles: str, options: Options | None) -> Checked:
-    server = f", the server options of {code(options.tree.label)}" if options else ""
+    server = f", the server options of {tree_name(options.tree.label)}" if options else ""
     return Checked(
         check="profiles", summary=f"Checked {profiles} against CCCL's parameters{server} and the hardware's limits."
     )

@@ -13,7 +13,7 @@ from config_tables.families.problem import Problem
 from config_tables.families.table import Table
 from config_tables.hardware.gpus import Catalogue, Device, device_key, gpu_resembling
 from workers.core.errors import CannotCheck
-from workers.core.wording import code, listed
+from workers.core.wording import code, listed, tree_name
 from workers.runtime.loader import Loader
 
 UNREAD = Table("", {}, ())
@@ -48,7 +48,7 @@ def loading_problems(path: str, name: TableName, table: Table, loader: Loader) -
     for gpu in gpus:
         lookup = loader.lookup(gpu, name)
         if not lookup.sought:
-            raise CannotCheck(f"The loader of {code(loader.tree.label)} looked for no file when asked for a table.")
+            raise CannotCheck(f"The loader of {tree_name(loader.tree.label)} did not look for any table.")
         if path in lookup.sought:
             if lookup.error:
                 bad_key = next((key for key in table.entries if repr(key) in lookup.error), None)

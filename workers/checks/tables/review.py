@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from config_tables.families import FAMILIES, family_of, is_loader, is_named_like_table, name_of
+from config_tables.families.base import TableName
 from config_tables.families.moe import MoeName
 from config_tables.families.problem import Problem
 from config_tables.families.table import Table, TableError
@@ -12,9 +13,12 @@ from config_tables.hardware.gpus import Catalogue
 from config_tables.models.moe import Model
 from workers.checks.tables.content import content_problems
 from workers.checks.tables.findings import report_of
+from workers.checks.tables.loaders.dependencies import Dependencies, dependencies_of
 from workers.checks.tables.loaders.down import down_problems
 from workers.checks.tables.loaders.imports import import_problems
+from workers.checks.tables.loaders.renaming import blame_code
 from workers.checks.tables.loaders.review import review_loaders
+from workers.checks.tables.loaders.statements import changes_code
 from workers.checks.tables.loading import loading_problems, never_loaded, sorted_by_device, unreadable
 from workers.checks.tables.packaging import SETUP, has_unknown_family, packaging_problems, unpackaged
 from workers.checks.tables.provenance import provenance_problems
@@ -28,9 +32,8 @@ from workers.repo.tables import read_tables
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
 from workers.runtime.loader import Loader, loader_of
+from workers.runtime.probing import is_probed
 from workers.runtime.sandbox import Sandbox
-
-DEVICE_NAMERS = ("vllm/utils/platform_utils.py", *(f"vllm/platforms/{name}.py" for name in ("cuda", "rocm", "xpu")))
 
 
 class TablesTask(Task):
@@ -40,7 +43,8 @@ class TablesTask(Task):
 
 
 def concerns(path: str) -> bool:
-    is_code = is_loader(path) or path in (*DEVICE_NAMERS, SETUP)
+    """Any Python may turn out to be executed by a loader."""
+    is_code = path == SETUP or (path.endswith(".py") and is_probed(path))
     return is_code or bool(family_of(path)) or has_unknown_family(path) or _is_outside_package(path)
 
 
@@ -55,20 +59,27 @@ class _Inspection:
 
 def review(change: Change, task: TablesTask, context: RunContext) -> Report:
     changed = change.paths(concerns)
-    code_files = [path for path in changed if path.endswith(".py") and path != SETUP]
-    imports = report_of(import_problems(change, [path for path in changed if path.endswith(".py")]))
+    executed = _executed_by_loaders(change, changed, context.sandbox)
+    python = sorted({path for paths in executed.values() for path in paths})
+    imports = report_of(import_problems(change, [*python, *({SETUP} & {*changed})]))
     if imports.count("error"):
         return Report.merged(
             [imports, Report.skipping("tables", "No table was checked, because vLLM cannot be imported.")]
         )
     touched = {path for path in changed if family_of(path) and path in change.head.paths}
-    families = [each for each in FAMILIES if any(each.is_loader(path) or path in DEVICE_NAMERS for path in code_files)]
+    code_files = [path for path in python if changes_code(change, path)]
+    families = [family for family, paths in executed.items() if any(path in code_files for path in paths)]
     paths = [path for path in change.head.paths if path in touched or family_of(path) in families]
     gpus, found, report = gpus_for_review(change), _Inspection(), Report()
     if paths:
         context.progress(f"Asking the loader about {counted(len(paths), 'table')}")
         found, report = _review_tables(change, paths, touched, task, context, gpus)
-    loaders = _review_code(change, code_files, found, imports, context, gpus)
+    if code_files:
+        lost = [each for each in report.findings if each.rule == "unreachable" and touched.isdisjoint(each.paths)]
+        blame_code(lost, change, code_files, gpus, context.sandbox)
+    if names := file_names(path for path in python if path not in code_files):
+        report.checked.append(Checked(check="tables", summary=f"Only comments and layout change in {names}."))
+    loaders = _review_code(change, code_files, families, found, imports, context, gpus)
     if loaders.count("error"):  # it says more exactly what these would
         imports, report.not_checked = Report(), []
     dead = {
@@ -77,6 +88,17 @@ def review(change: Change, task: TablesTask, context: RunContext) -> Report:
         if any(each.rule == "unreachable" and each.is_error for each in own)
     }
     return Report.merged([imports, *_of_other_files(change, changed, dead), report, loaders])
+
+
+def _executed_by_loaders(change: Change, changed: list[str], sandbox: Sandbox) -> Dependencies:
+    """For each family, the changed files that take part in choosing its rows."""
+    python = [path for path in changed if path.endswith(".py") and path != SETUP]
+    # A new file runs only if another one changes to import it.
+    has_others = any(path in change.base.paths and not is_loader(path) for path in python)
+    needed = dependencies_of(change.base, sandbox) if has_others else {}
+    return {
+        each: [path for path in python if each.is_loader(path) or path in needed.get(each, ())] for each in FAMILIES
+    }
 
 
 def _review_tables(
@@ -103,22 +125,26 @@ def _review_tables(
 
 
 def _review_code(
-    change: Change, changed: list[str], found: _Inspection, imports: Report, context: RunContext, gpus: Catalogue
+    change: Change,
+    changed: list[str],
+    families: list[type[TableName]],
+    found: _Inspection,
+    imports: Report,
+    context: RunContext,
+    gpus: Catalogue,
 ) -> Report:
-    """A change to how devices are named matters here only where the loader failed."""
-    families = [family for family in FAMILIES if any(map(family.is_loader, changed))]
     tables = {
         path: table
         for path, table in found.tables.items()
-        if family_of(path) in families or (changed and path in found.reasons)
+        if family_of(path) in families
         if not any(each.is_error or each.rule == "unreachable" for each in found.problems.get(path, ()))
     }
-    if not (families or tables):
+    if not families:
         return Report()
     context.progress("Comparing the configs that both sides choose")
     try:
         bad_imports = [path for finding in imports.findings for path in finding.paths]
-        return review_loaders(change, changed, tables, bad_imports, gpus, context.sandbox)
+        return review_loaders(change, changed, families, tables, bad_imports, gpus, context.sandbox)
     except CannotCheck as reason:
         return Report.skipping("tables", f"The changes to {file_names(changed)} were not run. {reason}")
 
@@ -196,4 +222,6 @@ def _misplaced(path: str) -> Problem:
     family = family_of(f"vllm/{PurePosixPath(path).name}")
     folder = code(family.FOLDER) if family else "the folder that its loader reads"
     cause = f"It is outside the `vllm` package. Move it to {folder}."
-    return Problem("unreachable", "warning", "vLLM will not load {}", cause)
+    parent = path.rpartition("/")[0]
+    place = f"It is now in {code(parent) if parent else 'the top folder of the repository'}."
+    return Problem("unreachable", "warning", "vLLM will not load {}", cause, particulars=place)

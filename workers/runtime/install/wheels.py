@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 from workers.core.cache import cached_directory
 from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
-from workers.core.wording import code
+from workers.core.wording import code, tree_name
 from workers.repo.tree import Tree
 from workers.runtime.install.programs import Failed, run_outside
 
@@ -59,7 +59,7 @@ def published(tree: Tree, progress: Progress) -> Binaries | None:
         return None
     except (Failed, OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         cause = error if isinstance(error, Failed) else code(error)
-        raise CannotCheck(f"The wheel for {code(tree.label)} could not be downloaded: {cause}.") from error
+        raise CannotCheck(f"The wheel for {tree_name(tree.label)} could not be downloaded: {cause}.") from error
     version = next(folder.glob("vllm-*.dist-info")).stem.removeprefix("vllm-")
     return Binaries(folder / "vllm", version, f"the wheel of vLLM {version}")
 

@@ -145,6 +145,7 @@ def test_tables_that_no_wheel_or_loader_would_have(review):
     left, novel = "benchmarks/E=8,N=64,device_name=NVIDIA_H200.json", "vllm/novel/tuned_configs/a.json"
     report = review(files={left: table(), novel: "{}", left.replace("benchmarks", "tests"): table()})
     assert verdicts(report) == {(left, "unreachable", "warning"), (novel, "packaging", "warning")}
+    assert any("It is now in `benchmarks`." in finding.detail for finding in report.findings)
 
 
 def test_an_import_in_a_function_fails_only_if_vllm_lacks_the_module(review):
@@ -153,3 +154,25 @@ def test_an_import_in_a_function_fails_only_if_vllm_lacks_the_module(review):
         (GEMM_CODE, "    C_shape = ", "    import vllm.entrypoints.llm\n    C_shape = "),
     )
     assert verdicts(report) == {(MAMBA_CODE, "loader-error", "error")}
+
+
+def test_a_file_that_a_loader_executes_is_reviewed_and_no_other(review):
+    report = review(("vllm/envs.py", '"VLLM_TUNED_CONFIG_FOLDER": lambda', '"VLLM_TUNED_CONFIG_FOLDR": lambda'))
+    assert verdicts(report) == {(path, "loader-error", "error") for path in (FUSED_MOE, MAMBA_CODE)}
+    unrelated = review(files={"vllm/outputs.py": "1 // 0\n"})
+    assert [*unrelated.findings, *unrelated.checked, *unrelated.not_checked] == []
+
+
+def test_a_renamed_device_is_blamed_on_the_line_that_renames_it(review):
+    path, line = "vllm/utils/platform_utils.py", "name = current_platform.get_device_name(device_id)"
+    unrelated = "vllm/platforms/cuda.py", "\nclass NvmlCudaPlatform", "\nUNUSED = 1\n\nclass NvmlCudaPlatform"
+    [finding] = review((path, line, f"{line}.lower()"), unrelated).findings
+    [place] = finding.locations
+    assert line in release(NEW).text(place.path).splitlines()[place.line - 1]
+    assert f"the change to `{path}:{place.line}`," in finding.detail
+    assert "device_name=nvidia_h200" in finding.detail
+
+
+def test_comments_alone_run_nothing(review):
+    report = review((GEMM_CODE, "# Default config\n", "# The default\n"))
+    assert [each.summary for each in report.checked] == ["Only comments and layout change in `fp8_utils.py`."]

@@ -41,6 +41,10 @@ class Case:
     workload: Workload | None = None
     batches: Sequence[int] = field(default=())
 
+    @property
+    def family(self) -> type[TableName] | None:
+        return type(self.workload.name("")) if self.workload else None
+
 
 def table_cases(tables: Mapping[str, Table], gpus: Catalogue) -> Iterator[Case]:
     """Every table is loaded and chosen from. One for each number format and kind of GPU is launched too."""

@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from typing import Any
 
-from config_tables.families import FAMILIES, is_loader
+from config_tables.families import is_loader
+from config_tables.families.base import TableName
 from config_tables.families.problem import Problem
 from config_tables.families.table import Table
 from config_tables.hardware.gpus import Catalogue, device_for, short_name
 from workers.checks.tables.findings import report_of
 from workers.checks.tables.loaders.cases import Case, default_cases, table_cases
-from workers.checks.tables.loaders.running import Answer, Failure, run_cases
+from workers.checks.tables.loaders.running import Answer, Failure, run_cached, run_cases
 from workers.checks.tables.loaders.statements import Statement, changed_statements
 from workers.core.report import NotChecked, Report
 from workers.core.wording import code, counted, file_names, listed
@@ -31,20 +32,23 @@ Pair = tuple[Case, Answer, Answer]
 def review_loaders(
     change: Change,
     changed: Sequence[str],
+    families: Collection[type[TableName]],
     tables: Mapping[str, Table],
     bad_imports: Collection[str],
     gpus: Catalogue,
     sandbox: Sandbox,
 ) -> Report:
     """`changed` and `bad_imports` are Python files. `tables` have no error on the head. Raises CannotCheck."""
-    families = [family for family in FAMILIES if any(map(family.is_loader, changed))]
     removed, added = changed_statements(change, list(filter(is_loader, changed)))
     cases = [*table_cases(tables, gpus), *default_cases(families)]
+    # Launching takes most of the time, and matters little to a file that only helps to load and choose.
+    launched = {family for family in families if any(map(family.is_loader, changed))}
+    cases = [case for case in cases if case.question != "launches" or case.family in launched]
     at_import = dict.fromkeys((each.path, each.top_line) for each in added if each.top_line)
     imports = [Case("statement", device_for(ANY_GPU), {"path": path, "line": line}) for path, line in at_import]
     with ThreadPoolExecutor() as pool:
-        roots = python_of(change.base), python_of(change.head)
-        before, after = pool.map(run_cases, roots, [sandbox] * 2, [cases, cases + imports], [removed, added])
+        on_head = pool.submit(run_cases, python_of(change.head), sandbox, cases + imports, added)
+        before, after = run_cached(change.base, sandbox, cases, removed), on_head.result()
 
     worked = [case for case in cases if case in before and case in after and not before[case].failure]
     failed = {case: after[case].failure for case in worked + imports if case in after}

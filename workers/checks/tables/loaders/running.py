@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
+from config_tables.families import family_of
 from workers.checks.tables.loaders.cases import Case
 from workers.checks.tables.loaders.statements import Statement
 from workers.core.errors import CannotCheck
+from workers.core.memo import Memo
 from workers.core.wording import code
-from workers.runtime.probing import ProbeError
+from workers.repo.tree import Tree
+from workers.runtime.probing import ProbeError, probe_digest, python_digest, python_of
 from workers.runtime.sandbox import Sandbox
 from workers.runtime.tritons import own_triton, triton_probe
 
@@ -31,6 +36,19 @@ class Answer(BaseModel):
     result: list[Any] | dict[str, Any] | None = None
     failure: Failure | None = None
     executed: list[tuple[str, int]] = []
+
+
+def run_cached(tree: Tree, sandbox: Sandbox, cases: Sequence[Case], watched: Sequence[Statement]) -> dict[Case, Answer]:
+    """For the base, which is asked the same after every push. Only a real run shows which lines are executed."""
+    tables = [(path, tree.digest(path)) for path in sorted(filter(family_of, tree.paths))]
+    memo = Memo(probe_digest(), own_triton().version, python_digest(tree), sha256(repr(tables).encode()).digest())
+    keys = {case: to_json([case.question, case.device, case.arguments]).decode() for case in cases}
+    stored = {} if watched else memo.get(list(keys.values()))
+    missing = [case for case in cases if keys[case] not in stored]
+    new = run_cases(python_of(tree), sandbox, missing, watched) if missing else {}
+    lasting = {case: each for case, each in new.items() if not (each.failure and each.failure.origin == "crash")}
+    memo.put({keys[case]: each.model_dump_json(exclude={"executed"}) for case, each in lasting.items()})
+    return new | {case: Answer.model_validate_json(stored[key]) for case, key in keys.items() if key in stored}
 
 
 def run_cases(

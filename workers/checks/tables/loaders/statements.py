@@ -39,6 +39,15 @@ def changed_statements(change: Change, paths: Collection[str]) -> tuple[list[Sta
     return removed, added
 
 
+def changes_code(change: Change, path: str) -> bool:
+    """False if only comments and layout differ."""
+    try:
+        old, new = (tree.text(path) for tree in (change.base, change.head))
+        return old is None or new is None or ast.dump(ast.parse(old)) != ast.dump(ast.parse(new))
+    except UNPARSABLE:
+        return True
+
+
 def _statements(tree: Tree, path: str) -> list[Statement]:
     try:
         body = ast.parse(tree.text(path) or "").body
