@@ -1,7 +1,8 @@
 """Fills Redis with a year of vLLM's pull requests, then with ten times as many, and times the pages.
 
 The last days go through the real inbox and scheduler. The rest of the year is copies of all that those left in Redis,
-each as much older as it should be; `--days 365` plays every day. The baseline is the relevant pull requests alone.
+each as much older as it should be; `--days 365` plays every day. A relevant pull request has a table. Most of the
+others change Python under `vllm/`, which starts a CPU job, so they are stored too. The baseline is the relevant alone.
 GitHub is a class in this file, and runners answer at once with a made-up report of a real one's size.
 """
 
@@ -37,6 +38,8 @@ from workers.repo.mirror import Commits
 
 RUNS = {"baseline, relevant alone": (600, 600), "a year": (11_000, 600), "ten times that": (110_000, 6000)}
 YEAR, DAY_S, ONE_STAYS_OPEN_IN = 365, 86400, 3
+PYTHON_SHARE = 0.72
+"""Of vLLM's 2,000 latest commits in July 2026, 1,436 changed a Python file under `vllm/`."""
 BATCH_SIZES, ROUNDS, WAITING = 35, 20, 10
 QUEUES = "cpu", "gpu.NVIDIA_GB300"
 
@@ -138,7 +141,10 @@ def github_of(year):
             return Commits(clone_url="http://127.0.0.1/demo/vllm.git", base="0" * 40, head=self.head)
 
         def paths(self):
-            return [table_path() if self.ref.number in year.relevant else "docs/index.md"]
+            if self.ref.number in year.relevant:
+                return [table_path()]
+            has_python = self.ref.number * PYTHON_SHARE % 1 < PYTHON_SHARE  # spread evenly
+            return ["vllm/v1/engine/core.py" if has_python else "docs/index.md"]
 
         def _written(self, *_):
             return random.getrandbits(36)
