@@ -36,6 +36,11 @@ def never_loaded(cause: str, particulars: str = "") -> Problem:
     return Problem("unreachable", "error", "vLLM will never load {}", cause, particulars=particulars)
 
 
+def whereabouts(path: str) -> str:
+    folder = path.rpartition("/")[0]
+    return f"It is now in {code(folder) if folder else 'the top folder of the repository'}."
+
+
 def unreadable(cause: str, line: int) -> Problem:
     return Problem("invalid", "error", "vLLM cannot read {}", cause, (line,))
 
@@ -94,5 +99,5 @@ def _name_mismatch(path: str, name: TableName, gpu: Device, loader: Loader) -> P
             headline, cause = "vLLM may never load {}", f"This GPU reports {known}, not {code(name.device)}."
         return Problem("unreachable", "warning", headline, cause, particulars=remedy)
     if wanted.name == PurePosixPath(path).name:
-        return never_loaded(f"The loader looks in {code(wanted.parent)}. Move the file there.")
+        return never_loaded(f"The loader looks in {code(wanted.parent)}. Move the file there.", whereabouts(path))
     return never_loaded("The loader asks for a different file name.", remedy)

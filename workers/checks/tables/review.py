@@ -19,7 +19,7 @@ from workers.checks.tables.loaders.imports import import_problems
 from workers.checks.tables.loaders.renaming import blame_code
 from workers.checks.tables.loaders.review import review_loaders
 from workers.checks.tables.loaders.statements import changes_code
-from workers.checks.tables.loading import loading_problems, never_loaded, sorted_by_device, unreadable
+from workers.checks.tables.loading import loading_problems, never_loaded, sorted_by_device, unreadable, whereabouts
 from workers.checks.tables.packaging import SETUP, has_unknown_family, packaging_problems, unpackaged
 from workers.checks.tables.provenance import provenance_problems
 from workers.checks.tables.serving import loadable, shape_problems
@@ -222,6 +222,4 @@ def _misplaced(path: str) -> Problem:
     family = family_of(f"vllm/{PurePosixPath(path).name}")
     folder = code(family.FOLDER) if family else "the folder that its loader reads"
     cause = f"It is outside the `vllm` package. Move it to {folder}."
-    parent = path.rpartition("/")[0]
-    place = f"It is now in {code(parent) if parent else 'the top folder of the repository'}."
-    return Problem("unreachable", "warning", "vLLM will not load {}", cause, particulars=place)
+    return Problem("unreachable", "warning", "vLLM will not load {}", cause, particulars=whereabouts(path))
