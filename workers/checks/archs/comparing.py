@@ -67,7 +67,13 @@ class Comparison:
         )
         pinned = tuple(f"external/{name}/" for name, _ in old & new)
         kept = (path for path in self._old_sources if path.startswith(pinned) or self._is_orphan(path))
-        return self._change.head.paths.union(self._new_sources, kept)
+        return self._change.head.paths.union(self._new_sources, kept, self._still_generated())
+
+    def _still_generated(self) -> set[str]:
+        """The files that an unchanged generator writes, where CMake lists them by name."""
+        absent = {path for side in self._before for path in side.configuration.absent}
+        written = {path for path in self._old_sources - self._change.base.paths - absent if path.startswith("csrc/")}
+        return set() if self._change.paths(is_generator) else {path for path in written if "*" not in path}
 
     def problems(self) -> Iterator[Problem]:
         yield from self.settings.problems

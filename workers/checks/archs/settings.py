@@ -53,6 +53,8 @@ class SettingsComparison:
                 self._unchecked.add(f"the library of {file_names([path])}")
             elif not unit.is_gpu_code and path in self._still_there:
                 self._add("lost-source", "", new, path)
+            elif path not in self._change.base.paths and before.pins == after.pins:  # generated, or a dependency's
+                self._unchecked.add(file_names([path]))
         self._unchecked |= {file_names([path]) for _, path in units if path not in gained and path not in before.paths}
 
     def _compare_steps(self, old: Side, new: Side) -> None:

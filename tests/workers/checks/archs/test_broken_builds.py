@@ -116,6 +116,12 @@ def test_an_arch_that_cmake_rounds_down_is_still_a_mistake(context, few_gpus):
     assert {finding.rule for finding in report.findings} == {"unlisted-gpu", "unknown-arch"}
 
 
+def test_generated_files_that_cmake_lists_by_name_can_be_lost(context, few_gpus):
+    edit = replaced("0.35.0", CMAKE, "if (_f MATCHES", "if (NOT _f MATCHES")
+    [finding] = run_task(ArchsTask(), change("0.35.0", edit), context).findings
+    assert (finding.rule, len(finding.paths)) == ("left-build", 24)
+
+
 def test_a_base_that_is_broken_is_not_the_pull_requests_problem(review):
     for broken in ({PIPELINE: "steps: ["}, appended("if(TRUE)")):
         report = review({"csrc/novel.cu": ""}, broken)

@@ -56,16 +56,19 @@ def _existing_rows(sides: Sides) -> Iterator[Row]:
 
 def _families_with_new_kernels(change: Change) -> list[type[TableName]]:
     changed = change.paths(is_loader)
-    edited = {path for path in changed if _launching_code(change.base, path) != _launching_code(change.head, path)}
+    # The table review reports a file that Python cannot parse.
+    edited = {
+        each for each in changed if _launching_code(change.head, each) not in (None, _launching_code(change.base, each))
+    }
     return [family for family in FAMILIES if any(map(family.is_loader, edited))]
 
 
-def _launching_code(tree: Tree, path: str) -> list[str]:
+def _launching_code(tree: Tree, path: str) -> list[str] | None:
     """The kernels in a file, and the functions that launch them."""
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         definitions = (ast.unparse(node) for node in ast.parse(tree.text(path) or "").body)
         return [text for text in definitions if "triton.jit" in text or "[grid](" in text]
-    return []
+    return None
 
 
 def _largest(rows: Iterable[Row]) -> list[Row]:
