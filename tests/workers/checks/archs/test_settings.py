@@ -30,7 +30,7 @@ def review(context, few_gpus):
         ((PIPELINE, "8.0 8.9 9.0+PTX", "8.0 9.0+PTX"), "lost-arch", "`sm_89`"),
         ((CMAKE, LAST, f"target_compile_definitions(_C PRIVATE NOVEL)\n{LAST}"), None, "`NOVEL`"),
         ((CMAKE, LAST, f"add_custom_target(novel)\n{LAST}"), None, "the target `novel`"),
-        ((PIPELINE, "mkdir artifacts", "mkdir (artifacts"), None, "changed commands"),
+        ((PIPELINE, "mkdir artifacts", "mkdir -p artifacts"), None, "changed commands"),
         ((PIPELINE, "max_jobs=16", "max_jobs=8"), None, "`max_jobs`"),
         (("cmake/cpu_extension.cmake", "include(FetchContent)", ""), None, "`cpu_extension.cmake` was not run"),
     ],
