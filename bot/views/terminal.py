@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from rich import box
 from rich import table as rich_table
 from rich.console import Console
+from rich.segment import Segments
 from rich.text import Text
 
 from bot.views.document import Block, Code, Fold, Paragraph, Table, spans
@@ -26,17 +27,37 @@ def show(console: Console, blocks: Iterable[Block]) -> None:
             case Code():
                 console.out(*map(printable, block.text.splitlines()), sep="\n", end="\n\n", highlight=False)
             case Table():
-                grid = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False)
-                for column, title in enumerate(block.header):
-                    grid.add_column(
-                        _text(title), justify="right" if column in block.numeric else "left", overflow="fold"
-                    )
-                for row in block.rows:
-                    grid.add_row(*map(_text, row))
-                console.print(grid, "")
+                _show_table(console, block)
             case Fold():
                 console.print(_text(block.title, "bold underline"), end="\n\n", soft_wrap=True)
                 show(console, block.blocks)
+
+
+def _show_table(console: Console, table: Table) -> None:
+    """Where the labels do not fit beside the figures, each gets a line of its own, as in `df`."""
+
+    def fits(grid: rich_table.Table) -> bool:
+        return console.measure(grid, options=console.options.update_width(10_000)).maximum <= console.width
+
+    whole, figures = _grid(table), _grid(table, has_labels=False)
+    if not table.numeric or 0 in table.numeric or fits(whole) or not fits(figures):
+        console.print(whole, "")
+        return
+    header, rule, *lines = console.render_lines(figures, pad=False, new_lines=True)
+    console.print(Segments([*header, *rule]))
+    for row, line in zip(table.rows, lines, strict=True):
+        console.print(_text(row[0]), Segments(line))
+    console.print()
+
+
+def _grid(table: Table, *, has_labels: bool = True) -> rich_table.Table:
+    grid = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=not has_labels)
+    first = 0 if has_labels else 1
+    for column, title in enumerate(table.header[first:], first):
+        grid.add_column(_text(title), justify="right" if column in table.numeric else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(_text, row[first:]))
+    return grid
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -16,7 +16,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
+from bot.views.benchmarks import benchmark, scores
+from bot.views.terminal import show
 from workers.checks.benchmark.serving.saved import compare_saved
 
 SAVED = Path(__file__).with_name("saved")
@@ -174,3 +177,13 @@ def test_a_run_without_samples_does_not_borrow_an_earlier_run_s(tmp_path):
     shutil.copy(next(SAVED.glob("lm_eval/right-30/tiny/results*")), head)
     [score] = compare_saved(SAVED / "lm_eval/right-36", head).scores
     assert (score.head, score.lost) == (0.75, None)
+
+
+def test_labels_and_figures_stay_whole_at_80_columns(compare):
+    report = compare("sweep/base lm_eval/perplexity-10", "sweep/head lm_eval/perplexity-900")
+    console = Console(width=80, record=True)
+    show(console, [*benchmark(report.benchmarks[0]), scores(report.scores)])
+    lines = console.export_text().splitlines()
+    figures = lines[lines.index("p99 time to the first token (max_num_seqs=2) in ms") + 1]
+    assert figures.split()[:3] == ["331.78", "506.60", "+52.7%"]
+    assert "+533.3103 to +1580.7658" in lines[lines.index("prose, word_perplexity") + 1]
