@@ -8,7 +8,7 @@ from config_tables.hardware.gpus import Catalogue, Gpu, device_key, gpu_resembli
 from config_tables.profiles.document import MAX_PROFILE_BYTES, Entry, Place, ProfileError, check_size
 from config_tables.profiles.hardware import gpu_of
 from config_tables.profiles.profile import SUFFIX, Profile, document_of, is_profile, load
-from workers.core.wording import code, listed
+from workers.core.wording import code, listed, tree_name
 from workers.repo.tree import Change, Tree
 
 MAX_PROFILES = 100
@@ -34,7 +34,7 @@ class Profiles:
         if not found:
             names = listed(code(PurePosixPath(path).stem) for path in self.paths)
             raise ValueError(
-                f"{code(self._tree.label)} has no profile {code(name, 60)}.{names and f' It has {names}.'}"
+                f"There is no profile {code(name, 60)} in {tree_name(self._tree.label)}.{names and f' It has {names}.'}"
             )
         return found[0]
 

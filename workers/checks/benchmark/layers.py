@@ -14,7 +14,7 @@ from workers.checks.benchmark.findings import ON_THE_CPU, Reporter, benchmarks_o
 from workers.checks.benchmark.tasks import LayersTask
 from workers.core.errors import CannotCheck
 from workers.core.report import Finding, Report
-from workers.core.wording import code, counted
+from workers.core.wording import code, counted, tree_name
 from workers.measure.ab import Call, Case, Failure, Results, compare
 from workers.measure.disturbances import monitored
 from workers.measure.results import BENCHMARKS, Benchmark
@@ -35,16 +35,16 @@ class _Side(ProbeTimer):
     def __init__(self, side: Installed, asked: LayerBench, max_tokens: int, context: RunContext) -> None:
         arguments, access = [json.dumps(dict(asked.engine))], side.access(context, (*asked.variables, ONE_THREAD))
         super().__init__(Probe(context.sandbox, "installed", arguments, access, side.environment.python))
-        self._label, self._max_tokens = side.tree.label, max_tokens
+        self._label, self._max_tokens = tree_name(side.tree.label), max_tokens
 
     def start(self, shape: LayerShape, context: RunContext) -> None:
         context.progress(f"Starting vLLM at {self._label}")
         try:
             device = self.ask("start", str, START_S, precision=shape.precision)
         except ProbeError as error:
-            raise CannotCheck(f"vLLM at {code(self._label)} could not be set up: {code(error)}.") from error
+            raise CannotCheck(f"vLLM at {self._label} could not be set up: {code(error)}.") from error
         if context.gpu and device != "cuda":
-            raise CannotCheck(f"vLLM at {code(self._label)} does not use the GPU. Use a CUDA build of vLLM.")
+            raise CannotCheck(f"vLLM at {self._label} does not use the GPU. Use a CUDA build of vLLM.")
 
     def call(self, shape: LayerShape, batch: int) -> Call | Failure:
         try:

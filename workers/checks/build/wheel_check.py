@@ -24,7 +24,8 @@ def check_wheel(wheel: Wheel, tree: Tree, build: Build | None, sandbox: Sandbox)
     """Without a build, it is compared with the release build that is most similar."""
     builds = [build] if build else [each for each in release_builds(tree) if each.cuda and each.arm == wheel.is_arm]
     if not builds:
-        raise CannotCheck(f"{code(tree.label)} has no release build for this wheel's CPU. Pass `--archs` and `--cuda`.")
+        lack = f"There is no release build for this wheel's CPU in {tree_name(tree.label)}."
+        raise CannotCheck(f"{lack} Pass `--archs` and `--cuda`.")
     with project_of(tree, sandbox) as project:
         sides = [Side(each, project.start(each).result()) for each in builds]
     side, mismatches = min(((side, list(_mismatches(wheel, side))) for side in sides), key=lambda pair: len(pair[1]))

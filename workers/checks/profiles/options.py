@@ -11,7 +11,7 @@ from config_tables.profiles.problems import Problem
 from config_tables.profiles.profile import Profile
 from config_tables.spelling import nearest
 from workers.core.errors import CannotCheck
-from workers.core.wording import code
+from workers.core.wording import code, tree_name
 from workers.repo.tree import Tree
 
 ENGINE = "vllm/engine/arg_utils.py"
@@ -37,7 +37,7 @@ def options_of(tree: Tree) -> Options:
     declared += [(flag_for(name), _is_bool(kind)) for node in nodes for name, kind in _fields(node, "FrontendArgs")]
     flags, switches = {flag for flag, _ in declared}, [flag for flag, is_switch in declared if is_switch]
     if not {"--model", "--port"} <= flags:
-        raise CannotCheck(f"The `vllm` options were not checked: {code(tree.label)} has no recognisable list of them.")
+        raise CannotCheck(f"The `vllm` options were not checked: no list of them was found in {tree_name(tree.label)}.")
     opposites = {"--": "--no-"} | {old: new for node in _nodes(tree, PARSER) for old, new in _prefix_pairs(node)}
     flags |= {
         new + flag.removeprefix(old) for flag in switches for old, new in opposites.items() if flag.startswith(old)

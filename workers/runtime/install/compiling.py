@@ -11,7 +11,7 @@ import psutil
 
 from workers.core.cache import cached_directory
 from workers.core.errors import CannotCheck
-from workers.core.wording import code
+from workers.core.wording import tree_name
 from workers.repo.tree import Tree
 from workers.runtime.context import RunContext
 from workers.runtime.install.environments import Environment
@@ -35,7 +35,7 @@ def built(
 
     def build(folder: Path) -> None:
         sources = mirrors()
-        context.progress(f"Building {tree.label} for {arch}, which can take an hour")
+        context.progress(f"Building {tree_name(tree.label)} for {arch}, which can take an hour")
         with tempfile.TemporaryDirectory(prefix="kernelwatch-", dir=folder.parent) as scratch:
             tree.write_whole(source := Path(scratch, "source"))
             try:
@@ -45,7 +45,7 @@ def built(
                 shutil.copytree(package, folder / "vllm", symlinks=True)
             except (Failed, FileNotFoundError) as cause:
                 reason = cause if isinstance(cause, Failed) else "it installed nothing"
-                raise CannotCheck(f"{code(tree.label)} could not be built: {reason}.") from cause
+                raise CannotCheck(f"The build of {tree_name(tree.label)} failed: {reason}.") from cause
 
     key = native_files(tree), str(environment.python), environment.torch, str(nvcc.toolkit), arch
     version = environment.vllm_version or "0.0.0+built"

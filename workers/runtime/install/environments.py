@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from workers.core.cache import cached_directory
 from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
-from workers.core.wording import code
+from workers.core.wording import code, tree_name
 from workers.repo.tree import Tree
 from workers.runtime.install.programs import Command, Failed, run_outside
 
@@ -65,7 +65,7 @@ def environment_for(tree: Tree, progress: Progress) -> Environment:
     wanted = sorted({*_requirements(tree, REQUIREMENTS, depth=0), *TOOLS})
 
     def install(folder: Path) -> None:
-        progress(f"Installing the requirements of {tree.label}, which takes minutes and about 8 GB")
+        progress(f"Installing the requirements of {tree_name(tree.label)}, which takes minutes and about 8 GB")
         venv.create(folder, symlinks=True)
         pip: Command = [
             sys.executable,
@@ -79,7 +79,7 @@ def environment_for(tree: Tree, progress: Progress) -> Environment:
         try:
             run_outside([*pip, f"--no-binary={','.join(WITHOUT_WHEELS)}", *wanted], INSTALL_TIMEOUT_S)
         except Failed as cause:
-            raise CannotCheck(f"The requirements of {code(tree.label)} could not be installed: {cause}.") from cause
+            raise CannotCheck(f"Installing the requirements of {tree_name(tree.label)} failed: {cause}.") from cause
 
     # Its Python is not started here, because that would run the `.pth` files of packages that the commit chose.
     folder = cached_directory("environments", (sys.version, wanted), install)
@@ -91,7 +91,7 @@ def environment_for(tree: Tree, progress: Progress) -> Environment:
 def _requirements(tree: Tree, path: str, depth: int) -> Iterator[str]:
     """Names and versions only. The operator's own pip settings say where packages come from."""
     if (text := tree.text(path)) is None or depth > 4:
-        raise CannotCheck(f"{code(tree.label)} has no {code(path)} to install from.")
+        raise CannotCheck(f"There is no {code(path)} in {tree_name(tree.label)} to install from.")
     for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()):
         if included := re.fullmatch(r"(?:-r|--requirement)\s+(\S+)", line):
             yield from _requirements(tree, posixpath.normpath(f"{posixpath.dirname(path)}/{included[1]}"), depth + 1)
