@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,6 +31,7 @@ WRAPPER = Path(__file__).parent / "wrapper"
 DONE, STOPPED = "-- kernelwatch\tdone", "Stopping before generation"
 TOP = Location(path="CMakeLists.txt")
 NEEDS_SOURCES = "kernelwatch needs the sources"
+EVERYWHERE = ("csrc",)
 Depth = Literal["outline", "generate", "build"]
 """`wrapper/outside.cmake` says what each means."""
 TIMEOUTS_S: dict[Depth, int] = {"outline": 30, "generate": 180, "build": 600}
@@ -90,15 +91,16 @@ class Project:
         self.tree, self._root, self._sandbox, self._pool = tree, root, sandbox, pool
         self._digest = _digest_of(tree, _is_always_read)
         self._lock, self._digest_with_sources = Lock(), ""
-        self._started: dict[tuple[Build, bool], Future[Configuration]] = {}
+        self._started: dict[tuple[Build, tuple[str, ...]], Future[Configuration]] = {}
         self._settings = {"TORCH": pinned_torch(tree) or "0", "TORCH_INCLUDE": "/torch/include"}
 
-    def start(self, build: Build, *, generating: bool = False) -> Future[Configuration]:
+    def start(self, build: Build, generating: tuple[str, ...] = ()) -> Future[Configuration]:
+        """`generating` has the folders whose generators really run."""
         if (key := (build.recipe, generating)) not in self._started:
             self._started[key] = self._pool.submit(self._configure, build, generating)
         return self._started[key]
 
-    def _configure(self, build: Build, generating: bool) -> Configuration:
+    def _configure(self, build: Build, generating: tuple[str, ...]) -> Configuration:
         if "CMakeLists.txt" not in self.tree.paths:
             raise CMakeError(self.tree.label, "CMakeLists.txt does not exist", TOP)
         try:
@@ -112,7 +114,7 @@ class Project:
             raise CMakeError(self.tree.label, "No target has a GPU source", TOP)
         return configuration
 
-    def _cached(self, build: Build, generating: bool, *, has_sources: bool) -> Configuration:
+    def _cached(self, build: Build, generating: tuple[str, ...], *, has_sources: bool) -> Configuration:
         """Generators take seconds, and many pull requests share a base."""
         digest = self._digest_with_sources if has_sources else self._digest
         memo, key = Memo(digest, self._settings, generating), build.recipe.model_dump_json()
@@ -120,15 +122,17 @@ class Project:
             return Configuration.model_validate_json(known[key])
         settings, root, label = {**self._settings, "HAS_SOURCES": has_sources}, self._root, self.tree.label
 
-        def run(depth: Depth) -> Configuration:
-            return run_cmake(str(root), build, depth, label, self._sandbox, Access([root]), settings)
+        def run(folders: tuple[str, ...]) -> Configuration:
+            depth: Depth = "generate" if folders else "outline"
+            given = settings | {"GENERATING": ";".join(folders)}
+            return run_cmake(str(root), build, depth, label, self._sandbox, Access([root]), given)
 
         try:
-            configuration = run("generate" if generating else "outline")
+            configuration = run(generating)
         except CMakeError as error:
-            if generating or "generat" not in error.message.lower():  # some CMake insists on a generator's output
+            if generating == EVERYWHERE or "generat" not in error.message.lower():
                 raise
-            configuration = run("generate")
+            configuration = run(EVERYWHERE)  # some CMake insists on a generator's output
         memo.put({key: configuration.model_dump_json()})
         return configuration
 
@@ -138,6 +142,13 @@ class Project:
                 with self.tree.exported(lambda path: _may_be_read(path) and not _is_always_read(path)) as sources:
                     shutil.copytree(sources, self._root, dirs_exist_ok=True)
                 self._digest_with_sources = _digest_of(self.tree, _may_be_read)
+
+
+def generator_folders(changed: Collection[str]) -> tuple[str, ...]:
+    """Where generators must run to test these Python files. Any generator may import one that is not a generator."""
+    if all(Path(path).name.startswith("generate") for path in changed):
+        return tuple(sorted({path.rpartition("/")[0] for path in changed}))
+    return EVERYWHERE
 
 
 def _is_always_read(path: str) -> bool:

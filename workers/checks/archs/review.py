@@ -1,12 +1,12 @@
 """Runs both sides' CMake for every build that matters, and reports which GPU gains or loses what."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from config_tables.hardware.builds import Build
 from workers.checks.archs.annotations import Annotator
 from workers.checks.archs.builds import ARCHS, CUDA, paired, release_builds, source_builds
 from workers.checks.archs.comparing import Comparison, all_problems
-from workers.checks.archs.configuring import Project, project_of
+from workers.checks.archs.configuring import Project, generator_folders, project_of
 from workers.checks.archs.coverage import Side
 from workers.checks.archs.failures import CMakeError, PipelineError
 from workers.checks.archs.findings import findings_of, release_changes
@@ -26,6 +26,8 @@ from workers.runtime.context import RunContext
 OPAQUE_DEPENDENCIES = ("vllm-flash-attn",)
 Pair = tuple[Build | None, Build]
 """A build of the head, after the base's build that it replaces."""
+Generating = Mapping[Build | None, tuple[str, ...]]
+"""For some builds, the folders whose generators really run."""
 
 
 class ArchsTask(Task):
@@ -92,13 +94,13 @@ class _Review:
         pairs = list(by_recipe.values())
 
         # Generators take seconds for each arch list, so changed ones run for the first build and the one asked for.
-        generating = [*pairs[0], *self._asked] if change.paths(is_generator) else []
+        generating = dict.fromkeys([*pairs[0], *self._asked], generator_folders(change.paths(is_generator)))
         sandbox = self._context.sandbox
         with project_of(change.base, sandbox) as base, project_of(change.head, sandbox) as head:
             self._configure_both(base, head, pairs, generating)
             configured = [*self._before.values(), *self._after.values()]
             from_source = [(each, each) for each in source_builds(releases, configured, [change.base, change.head])]
-            self._configure_both(base, head, from_source, ())
+            self._configure_both(base, head, from_source, {})
         before, after = self._before, self._after
         if compared := [
             (before[old], after[new]) for old, new in (*pairs, *from_source) if old in before and new in after
@@ -111,9 +113,7 @@ class _Review:
             report.findings += findings_of(problems, Annotator(change, change.paths(defines_builds)))
         return self._summed_up("the base and the head")
 
-    def _configure_both(
-        self, base: Project, head: Project, pairs: Sequence[Pair], generating: Collection[Build | None]
-    ) -> None:
+    def _configure_both(self, base: Project, head: Project, pairs: Sequence[Pair], generating: Generating) -> None:
         self._context.progress(f"Running CMake for {counted(len(pairs), 'build')}")
         self._before |= self._configure(base, [old for old, _ in pairs if old], generating)
         possible = [new for old, new in pairs if old is None or old in self._before]
@@ -123,12 +123,12 @@ class _Review:
         self,
         project: Project,
         builds: Sequence[Build],
-        generating: Collection[Build | None] = (),
+        generating: Generating | None = None,
         *,
         is_head: bool = False,
     ) -> dict[Build, Side]:
         """The builds that configure. Each other build adds a finding or a "not checked" to the report."""
-        started, sides = {build: project.start(build, generating=build in generating) for build in builds}, {}
+        started, sides = {build: project.start(build, (generating or {}).get(build, ())) for build in builds}, {}
         for build, configuration in started.items():
             try:
                 sides[build] = Side(build, configuration.result())

@@ -171,6 +171,15 @@ def test_a_changed_generator_really_runs(review):
     assert (finding.rule, "no kernels today" in finding.message) == ("cmake-error", True)
 
 
+@pytest.mark.parametrize(
+    ("changed", "runs_marlin"), [("moe/marlin_moe_wna16/generate_kernels.py", False), ("shared.py", True)]
+)
+def test_an_unchanged_generator_runs_only_if_it_may_import_the_change(review, changed, runs_marlin):
+    broken = {MARLIN: "raise SystemExit('no kernels today')\n"}
+    report = review(broken | {f"csrc/{changed}": "print()\n"}, broken)
+    assert any("no kernels today" in each.reason for each in report.not_checked) == runs_marlin
+
+
 def test_a_new_flash_attention_is_not_checked(review):
     report = review(replaced(VERSION, "cmake/external_projects/vllm_flash_attn.cmake", "GIT_TAG ", "GIT_TAG 0"))
     assert "vllm-flash-attn" in report.not_checked[0].reason

@@ -1,6 +1,6 @@
 # Stubs for the commands that reach outside CMake. KERNELWATCH_DEPTH says how much is real:
 #   outline   nothing runs, and a pattern stands for what a generator would write
-#   generate  generators run, and a pattern stands for their files if they wrote any
+#   generate  generators under KERNELWATCH_GENERATING run, and a pattern stands for their files if they wrote any
 #   build     every program runs, and generated files go by their own names
 
 if(KERNELWATCH_DEPTH STREQUAL "generate")
@@ -87,7 +87,14 @@ function(execute_process)
   list(TRANSFORM folders REPLACE "/[^/]*\\.py$" "")
   set(result 0)
   set(output "")
+  set(is_wanted FALSE)
   foreach(file IN LISTS script)
+    foreach(folder IN LISTS KERNELWATCH_GENERATING)
+      string(FIND "${file}" "${KERNELWATCH_TREE}/${folder}/" position)
+      if(position EQUAL 0)
+        set(is_wanted TRUE)
+      endif()
+    endforeach()
     if(NOT EXISTS "${file}")
       message(FATAL_ERROR "${file} does not exist")
     endif()
@@ -97,8 +104,7 @@ function(execute_process)
     kernelwatch_print(step "" "run ${call}")
   endforeach()
   # Where torch's own CMake lies is of no use here, and asking takes seconds.
-  if((KERNELWATCH_DEPTH STREQUAL "build" AND NOT arg_COMMAND MATCHES "cmake_prefix_path")
-      OR (script AND KERNELWATCH_DEPTH STREQUAL "generate"))
+  if((KERNELWATCH_DEPTH STREQUAL "build" AND NOT arg_COMMAND MATCHES "cmake_prefix_path") OR is_wanted)
     _execute_process(COMMAND ${arg_COMMAND} WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}"
       RESULT_VARIABLE result OUTPUT_VARIABLE output ERROR_VARIABLE errors OUTPUT_STRIP_TRAILING_WHITESPACE)
     string(REGEX MATCH "[^\n]+\n*$" last_line "${errors}")
