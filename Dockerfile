@@ -21,11 +21,14 @@ FROM base AS runner
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends bubblewrap ccache g++ git tini \
     && rm -rf /var/lib/apt/lists/*
-# The toolkit for real builds; empty for none.
+# The toolkit for real builds, and for what FlashInfer compiles as it runs; empty for none.
+# Both look for lib64/libNAME.so, and the wheels have only lib/libNAME.so.VERSION.
 ARG CUDA=13.0.2
 RUN if [ -n "$CUDA" ]; then \
-        python3 -m pip install --target /usr/local/nvcc "cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==$CUDA" \
-        && ln -s "nvcc/nvidia/cu${CUDA%%.*}" /usr/local/cuda; \
+        python3 -m pip install --target /usr/local/nvcc "cuda-toolkit[cccl,crt,cublas,cudart,curand,nvcc,nvrtc,nvvm]==$CUDA" \
+        && ln -s "nvcc/nvidia/cu${CUDA%%.*}" /usr/local/cuda \
+        && ln -s lib /usr/local/cuda/lib64 \
+        && for file in /usr/local/cuda/lib/lib*.so.*; do ln -sf "${file##*/}" "${file%.so.*}.so"; done; \
     fi
 # torch is gigabytes, so it has a layer that a change to the source leaves alone.
 COPY constraints.txt /opt/constraints.txt
