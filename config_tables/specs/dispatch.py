@@ -32,6 +32,10 @@ def _sites() -> tuple[_DispatchSite, ...]:
     return tuple(_DispatchSite(**entry) for entry in entries("dispatch"))
 
 
+def chooses_kernels(path: str) -> bool:
+    return any(site.matches(path) for site in _sites())
+
+
 def bench_for(paths: Collection[str], text: str, checkpoints: Collection[str]) -> str | None:
     """The words after the GPU's name, with a model that the text mentions where there is one."""
     first_matches = {next((site for site in _sites() if site.matches(path)), None) for path in paths}

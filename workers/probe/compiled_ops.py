@@ -20,7 +20,7 @@ def quantize(x: Tensor, scale: Tensor | None = None, group: int | None = None) -
     return (groups / scale.unsqueeze(-1)).clamp(-FP8_MAX, FP8_MAX).flatten(-2).to(FP8), scale
 
 
-def _align(
+def align(
     topk_ids: Tensor,
     experts: int,
     block: int,
@@ -45,7 +45,7 @@ def _align(
     padded_total.copy_(ends[-1:])
 
 
-def _silu_and_mul(out: Tensor, x: Tensor) -> None:
+def silu_and_mul(out: Tensor, x: Tensor) -> None:
     gate, up = x.chunk(2, dim=-1)
     torch.mul(torch.nn.functional.silu(gate), up, out=out)
 
@@ -55,9 +55,9 @@ def _not_triton(*_: object, **__: object) -> None:
 
 
 def supply(
-    align: Callable[..., None] = _align, quantize: Callable[..., Any] = quantize
+    align: Callable[..., None] = align, quantize: Callable[..., Any] = quantize
 ) -> dict[str, Callable[..., Any]]:
-    torch.ops._C.silu_and_mul = _silu_and_mul  # type: ignore[attr-defined]
+    torch.ops._C.silu_and_mul = silu_and_mul  # type: ignore[attr-defined]
     return {
         "vllm._custom_ops.moe_align_block_size": align,
         "sgl_moe_align_block_size": align,

@@ -4,6 +4,7 @@ import io
 import json
 import platform
 import sys
+import venv
 import zipfile
 
 import pytest
@@ -19,7 +20,7 @@ from workers.core.progress import quietly
 from workers.repo.git import Repository
 from workers.repo.tree import Change, FolderTree
 from workers.runtime.context import RunContext
-from workers.runtime.install import environments, sides
+from workers.runtime.install import environments, sides, triton_kernels
 from workers.runtime.install.environments import Environment
 from workers.runtime.install.programs import Failed, run_inside
 from workers.runtime.sandbox import Access
@@ -36,14 +37,16 @@ FetchContent_MakeAvailable(header)
 add_library(op MODULE csrc/op.c)
 target_include_directories(op PRIVATE ${{header_SOURCE_DIR}}/csrc)
 install(TARGETS op DESTINATION vllm)
+install(FILES $ENV{{TRITON_KERNELS_SRC_DIR}}/two.h DESTINATION vllm)
 """
+TRITON_KERNELS = "FetchContent_Declare(triton_kernels GIT_REPOSITORY {url} GIT_TAG {tag} SOURCE_SUBDIR csrc)"
 
 
 @pytest.fixture(autouse=True)
 def _bare_environment(monkeypatch, tmp_path):
     bare = Environment(python=sys.executable, folders=[], torch="2")
     monkeypatch.setattr(sides, "environment_for", lambda *_: bare)
-    for shelf in ("WHEELS", "BUILDS", "MIRRORS", "ENVIRONMENTS"):
+    for shelf in ("WHEELS", "BUILDS", "MIRRORS", "ENVIRONMENTS", "TRITON_KERNELS"):
         monkeypatch.setenv(f"KERNELWATCH_{shelf}", str(tmp_path / shelf))
 
 
@@ -95,20 +98,30 @@ def test_a_wheel_from_before_a_change_to_compiled_code_is_not_taken(tmp_path, in
         pass
 
 
+@pytest.mark.parametrize(("pinned", "is_compiled"), [("2.0", True), ("3.0", False)])
+def test_a_wheel_is_preferred_to_no_compiled_code_if_torch_fits(tmp_path, index, sandbox, pinned, is_compiled):
+    files = SOURCE | index.setup | {"requirements/cuda.txt": f"torch=={pinned}"}
+    change, ids = history(tmp_path / "git", files, {"vllm/newer.py": ""})
+    index.commits.append(ids[0])
+    with sides.installed(change, RunContext(sandbox, INTERPRETER), needs_compiled=False) as both:
+        assert [side.is_compiled for side in both] == [is_compiled] * 2
+
+
 def test_a_change_to_compiled_code_is_built_once_with_its_dependency_and_no_network(tmp_path, sandbox):
     needs("nvcc", None if local_compilers() else "it is not installed")
     steps = []
     context = RunContext(sandbox, INTERPRETER, lambda step, *_: steps.append(step))
     with stack.fake_github(tmp_path) as hub:
         header = hub.host("demo/header", Edited(FolderTree(tmp_path / "nothing"), {"csrc/two.h": "#define TWO 2\n"}))
-        cmake = CMAKE.format(
-            url=hub.json.repository(header.name)["clone_url"], tag=Repository(header.folder).commit("main")
-        )
+        place = {"url": hub.json.repository(header.name)["clone_url"], "tag": Repository(header.folder).commit("main")}
+        cmake = {"CMakeLists.txt": CMAKE.format(**place), triton_kernels.FILE: TRITON_KERNELS.format(**place)}
         head = {"csrc/op.c": '#include "two.h"\nint op() { return TWO; }\n'}
-        change, _ = history(tmp_path / "git", SOURCE | {"CMakeLists.txt": cmake}, head)
+        change, _ = history(tmp_path / "git", SOURCE | cmake, head)
         for _ in range(2):
             with sides.installed(change, context) as both:
                 assert [said(side, context, "ctypes.CDLL(here + '/libop.so').op()") for side in both] == ["1", "2"]
+        with sides.installed(Change(change.base, change.base), context, needs_compiled=False) as (side, _):
+            assert said(side, context, "*sorted(os.listdir(here))").endswith("libop.so two.h")
     assert sum(step.startswith("Building") for step in steps) == 2
 
 
@@ -137,9 +150,10 @@ def test_an_environment_takes_only_wheels_from_the_operators_own_index_and_is_re
     assert "127.0.0.1" not in str(words)
 
 
-def test_a_named_environment_must_hold_vllm(monkeypatch):
-    monkeypatch.setenv(environments.NAMED, sys.executable)
-    with pytest.raises(CannotCheck, match="vLLM or torch is not installed"):
+def test_a_named_environment_must_hold_torch(monkeypatch, tmp_path):
+    venv.create(tmp_path)
+    monkeypatch.setenv(environments.NAMED, str(tmp_path))
+    with pytest.raises(CannotCheck, match="torch is not installed"):
         environments.named_environment()
 
 

@@ -11,6 +11,7 @@ from config_tables.families.moe import LABELS
 from config_tables.hardware.gpus import short_name
 from config_tables.specs.bench import LayerBench, LayerShape
 from workers.checks.benchmark.findings import ON_THE_CPU, Reporter, benchmarks_of, more_rounds, where
+from workers.checks.benchmark.settings import refuse_unknown
 from workers.checks.benchmark.tasks import LayersTask
 from workers.core.errors import CannotCheck
 from workers.core.report import Finding, Report
@@ -58,6 +59,7 @@ class _Side(ProbeTimer):
 
 
 def review(change: Change, task: LayersTask, context: RunContext) -> Report:
+    refuse_unknown(change, task.bench)
     with installed(change, context) as (base, head):
         return monitored(context.gpus, lambda: _measure(base, head, task, context))
 

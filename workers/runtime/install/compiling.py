@@ -5,7 +5,9 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, NoReturn
 
 import psutil
 
@@ -25,21 +27,39 @@ BUILD_TIMEOUT_S = 6 * 3600
 BYTES_PER_JOB = 6 * GIB
 
 
-def built(
-    tree: Tree, environment: Environment, mirrors: Callable[[], dict[str, Path]], context: RunContext
-) -> Binaries:
+class Downloads(NamedTuple):
+    """What CMake would fetch, if it had a network."""
+
+    mirrors: dict[str, Path]
+    triton_kernels: Path | None
+
+
+class _NotBuilt(Exception):
+    pass
+
+
+def built_before(tree: Tree, environment: Environment, context: RunContext) -> Binaries | None:
+    def refuse() -> NoReturn:
+        raise _NotBuilt
+
+    with suppress(_NotBuilt, CannotCheck):
+        return built(tree, environment, refuse, context)
+    return None
+
+
+def built(tree: Tree, environment: Environment, fetch: Callable[[], Downloads], context: RunContext) -> Binaries:
     """The cache key covers every input, so a build is never reused for other sources."""
     if not (context.gpu and context.gpu.device.sm):
         raise CannotCheck("vLLM must be built from source, which is only supported for NVIDIA GPUs.")
     nvcc, arch = _nvcc(environment), "{}.{}".format(*divmod(context.gpu.device.sm, 10))
 
     def build(folder: Path) -> None:
-        sources = mirrors()
+        downloads = fetch()
         context.progress(f"Building {tree_name(tree.label)} for {arch}, which can take an hour")
         with tempfile.TemporaryDirectory(prefix="kernelwatch-", dir=folder.parent) as scratch:
             tree.write_whole(source := Path(scratch, "source"))
             try:
-                _cmake(source, environment, nvcc, arch, sources, context)
+                _cmake(source, environment, nvcc, arch, downloads, context)
                 if not (package := Path(scratch, "installed/vllm").resolve()).is_relative_to(Path(scratch).resolve()):
                     raise Failed("it installed a symbolic link instead of the package")
                 shutil.copytree(package, folder / "vllm", symlinks=True)
@@ -53,7 +73,7 @@ def built(
 
 
 def _cmake(
-    source: Path, environment: Environment, nvcc: Nvcc, arch: str, mirrors: dict[str, Path], context: RunContext
+    source: Path, environment: Environment, nvcc: Nvcc, arch: str, downloads: Downloads, context: RunContext
 ) -> None:
     """The steps of vLLM's own guide to incremental builds."""
     from cmake import CMAKE_BIN_DIR  # slow to import
@@ -61,8 +81,12 @@ def _cmake(
     cmake, work = Path(CMAKE_BIN_DIR, "cmake"), source.with_name("build")
     path = f"{environment.python.parent}:{nvcc.program.parent}:/usr/local/bin:/usr/bin:/bin"
     variables = {"PATH": path, "CUDA_HOME": str(nvcc.home), "TORCH_CUDA_ARCH_LIST": arch, "TMPDIR": str(source.parent)}
-    readable = [*mirrors.values(), *environment.folders, nvcc.home, cmake.parents[1]]
-    access = Access(readable, [source.parent], environment=variables | as_git_settings(mirrors), memory_bytes=32 * GIB)
+    variables |= as_git_settings(downloads.mirrors)
+    readable = [*downloads.mirrors.values(), *environment.folders, nvcc.home, cmake.parents[1]]
+    if downloads.triton_kernels:
+        variables["TRITON_KERNELS_SRC_DIR"] = str(downloads.triton_kernels)
+        readable.append(downloads.triton_kernels)
+    access = Access(readable, [source.parent], environment=variables, memory_bytes=32 * GIB)
     settings = {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CUDA_COMPILER": nvcc.program,

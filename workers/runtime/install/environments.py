@@ -17,6 +17,7 @@ from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
 from workers.core.wording import code, tree_name
 from workers.repo.tree import Tree
+from workers.runtime.install.indexes import PIP, allowed_indexes, as_options, not_used
 from workers.runtime.install.programs import Command, Failed, run_outside
 
 NAMED = "KERNELWATCH_VLLM_PYTHON"
@@ -25,6 +26,7 @@ TOOLS = ("lm_eval==0.4.13", "ninja")
 WITHOUT_WHEELS = ("rouge-score", "sqlitedict", "word2number")
 """lm_eval needs these. Nothing else is built from source, which would run a package's code with the network."""
 INSTALL_TIMEOUT_S = 3600
+INDEX = re.compile(r"(?:--(?:extra-)?index-url|-i)[=\s]\s*(\S+)")
 DESCRIBE = """
 import json, sys
 from importlib import metadata, util
@@ -48,6 +50,8 @@ class Environment(BaseModel):
     has_lm_eval: bool = True
     vllm: Path | None = None
     vllm_version: str = ""
+    note: str = ""
+    """For the report: how it may differ from what the commit asks for."""
 
 
 def named_environment() -> Environment | None:
@@ -55,54 +59,57 @@ def named_environment() -> Environment | None:
         return None
     python = Path(named).expanduser().absolute()
     environment = _describe(python / "bin/python" if python.is_dir() else python)
-    if not (environment.vllm and environment.vllm_version and environment.torch):
-        raise CannotCheck(f"vLLM or torch is not installed in {code(named)}. Install both, or name another Python.")
-    return environment
+    if not environment.torch:
+        raise CannotCheck(f"torch is not installed in {code(named)}. Install it, or name another Python.")
+    return environment if environment.vllm_version else environment.model_copy(update={"vllm": None})
 
 
 def environment_for(tree: Tree, progress: Progress) -> Environment:
     """Commits with the same requirements share one."""
-    wanted = sorted({*_requirements(tree, REQUIREMENTS, depth=0), *TOOLS})
+    wanted = sorted({*requirements_in(tree, REQUIREMENTS), *TOOLS})
+    named = {found[1].rstrip("/") for _, line in _lines(tree, REQUIREMENTS) if (found := INDEX.fullmatch(line))}
+    indexes = sorted(named.intersection(allowed_indexes()))
+    note = not_used(refused) if (refused := sorted(named.difference(indexes))) else ""
 
     def install(folder: Path) -> None:
         progress(f"Installing the requirements of {tree_name(tree.label)}, which takes minutes and about 8 GB")
         venv.create(folder, symlinks=True)
-        pip: Command = [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            folder / "bin/python",
-            "install",
-            "--only-binary=:all:",
-        ]
+        pip: Command = [*PIP, "--python", folder / "bin/python", "install", "--only-binary=:all:", *as_options(indexes)]
         try:
             run_outside([*pip, f"--no-binary={','.join(WITHOUT_WHEELS)}", *wanted], INSTALL_TIMEOUT_S)
         except Failed as cause:
-            raise CannotCheck(f"Installing the requirements of {tree_name(tree.label)} failed: {cause}.") from cause
+            failure = f"Installing the requirements of {tree_name(tree.label)} failed: {cause}."
+            raise CannotCheck(f"{failure} {note}".strip()) from cause
 
     # Its Python is not started here, because that would run the `.pth` files of packages that the commit chose.
-    folder = cached_directory("environments", (sys.version, wanted), install)
+    folder = cached_directory("environments", (sys.version, wanted, *indexes), install)
     sites = list(folder.glob("lib/python*/site-packages"))
     torch = next((each.version for each in metadata.distributions(name="torch", path=list(map(str, sites)))), "")
-    return Environment(python=folder / "bin/python", folders=[folder, *sites], torch=torch)
+    return Environment(python=folder / "bin/python", folders=[folder, *sites], torch=torch, note=note)
 
 
-def _requirements(tree: Tree, path: str, depth: int) -> Iterator[str]:
-    """Names and versions only. The operator's own pip settings say where packages come from."""
-    if (text := tree.text(path)) is None or depth > 4:
-        raise CannotCheck(f"There is no {code(path)} in {tree_name(tree.label)} to install from.")
-    for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()):
-        if included := re.fullmatch(r"(?:-r|--requirement)\s+(\S+)", line):
-            yield from _requirements(tree, posixpath.normpath(f"{posixpath.dirname(path)}/{included[1]}"), depth + 1)
-        elif line and not line.startswith("-"):
+def requirements_in(tree: Tree, path: str) -> Iterator[str]:
+    """Names and versions only. The operator says where packages come from."""
+    for file, line in _lines(tree, path):
+        if not line.startswith("-"):
             try:
                 requirement = Requirement(line)
             except InvalidRequirement:
                 requirement = None
             if requirement is None or requirement.url or requirement.name.endswith((".whl", ".gz", ".zip")):
-                raise CannotCheck(f"{code(path)} asks for {code(line, 80)}, but only packages on an index are allowed.")
+                raise CannotCheck(f"{code(file)} asks for {code(line, 80)}, but only packages on an index are allowed.")
             yield str(requirement)
+
+
+def _lines(tree: Tree, path: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Each line and its file, with included files in their place."""
+    if (text := tree.text(path)) is None or depth > 4:
+        raise CannotCheck(f"There is no {code(path)} in {tree_name(tree.label)} to install from.")
+    for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()):
+        if included := re.fullmatch(r"(?:-r|--requirement)\s+(\S+)", line):
+            yield from _lines(tree, posixpath.normpath(f"{posixpath.dirname(path)}/{included[1]}"), depth + 1)
+        elif line:
+            yield path, line
 
 
 def _describe(python: Path) -> Environment:

@@ -12,6 +12,7 @@ from workers.core.progress import Progress
 from workers.repo.cmake import is_cmake_file
 from workers.repo.git import Repository
 from workers.repo.tree import Change, Tree
+from workers.runtime.install.triton_kernels import FILE as FETCHED_APART
 
 REPOSITORY = re.compile(r'^[^#\n]*_REPO(?:SITORY)?\s+"?(https?://[\w.:/-]+)', re.MULTILINE)
 REVISION = re.compile(r'^[^#\n]*_(?:TAG|REVISION)\s+"?(\w[\w.-]*)', re.MULTILINE)
@@ -37,7 +38,7 @@ def as_git_settings(mirrors: dict[str, Path]) -> dict[str, str]:
 
 
 def _found(pattern: re.Pattern[str], tree: Tree) -> list[str]:
-    files = sorted(path for path in tree.paths if is_cmake_file(path) and "cpu" not in path)
+    files = sorted(path for path in tree.paths if is_cmake_file(path) and "cpu" not in path and path != FETCHED_APART)
     return [found for path in files for found in pattern.findall(tree.text(path) or "")]
 
 

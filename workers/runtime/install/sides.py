@@ -2,19 +2,25 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from config_tables.specs.bench import Pairs
 from workers.core.errors import CannotCheck
+from workers.repo.pins import pinned_torch
 from workers.repo.tree import Change, Tree
 from workers.runtime.context import RunContext
-from workers.runtime.install.compiling import built
+from workers.runtime.install.compiling import Downloads, built, built_before
 from workers.runtime.install.environments import Environment, environment_for, named_environment
+from workers.runtime.install.flashinfer import FlashInfer, flashinfer_for
 from workers.runtime.install.mirrors import mirrors_for
+from workers.runtime.install.triton_kernels import sources_for
+from workers.runtime.install.uncompiled import UNCOMPILED, write_modules
 from workers.runtime.install.wheels import Binaries, is_release, native_files, published
 from workers.runtime.probing import PACKAGE
 from workers.runtime.sandbox import GIB, Access
@@ -33,6 +39,7 @@ class Installed:
     tree: Tree
     environment: Environment
     binaries: Binaries
+    flashinfer: FlashInfer | None
     folder: Path
     """Lasts for one job. It holds the package in `site`, and whatever vLLM compiles as it runs."""
 
@@ -51,10 +58,16 @@ class Installed:
             "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
             "CUDA_VISIBLE_DEVICES": ",".join(map(str, numbers)),
         }
-        packages = [*self.environment.folders, self.binaries.package, *self.libraries, PACKAGE]
+        packages = [*self.environment.folders, *filter(None, [self.binaries.package]), *self.libraries, PACKAGE]
+        writable = [self.folder]
+        if flashinfer := self.flashinfer:
+            environment |= flashinfer.variables
+            environment["PYTHONPATH"] += f"{os.pathsep}{flashinfer.workspace}"
+            packages += filter(None, [flashinfer.cubins])
+            writable.append(flashinfer.workspace)
         return Access(
             readable=[*packages, Path("/sys"), *readable],
-            writable=[self.folder],
+            writable=writable,
             devices=list(dict.fromkeys(node for gpu in context.gpus for node in gpu.nodes)),
             environment=environment,
             memory_bytes=256 * GIB,  # weights are mapped, and count
@@ -62,18 +75,28 @@ class Installed:
 
     @property
     def libraries(self) -> list[Path]:
-        return list(self.binaries.package.parent.glob("vllm*.libs"))
+        return list(self.binaries.package.parent.glob("vllm*.libs")) if self.binaries.package else []
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.binaries.package is not None
 
 
 @contextmanager
-def installed(change: Change, context: RunContext) -> Iterator[tuple[Installed, Installed]]:
+def installed(
+    change: Change, context: RunContext, *, needs_compiled: bool = True
+) -> Iterator[tuple[Installed, Installed]]:
+    """Without `needs_compiled`, a change that leaves the compiled code alone never waits for a build."""
     named, trees = named_environment(), (change.base, change.head)
     if named and context.gpu and "cpu" in named.vllm_version:
         raise CannotCheck("The chosen Python has a CPU build of vLLM, which cannot use the GPU. Install a CUDA build.")
     environments = [named or environment_for(tree, context.progress) for tree in trees]
     with tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch:
         folders = [Path(scratch, name).resolve() for name in ("base", "head")]  # names of one length, for fairness
-        base, head = map(Installed, trees, environments, _binaries(change, environments, context), folders)
+        binaries = _binaries(change, environments, context, needs_compiled)
+        old = flashinfer_for(environments[0], context)
+        new = old if environments[0] == environments[1] else flashinfer_for(environments[1], context)
+        base, head = map(Installed, trees, environments, binaries, (old, new), folders)
         for side in (base, head):
             _lay_out(side, change.base.paths | change.head.paths)
         yield base, head
@@ -83,22 +106,37 @@ def conditions(base: Installed, head: Installed, context: RunContext) -> str:
     machine = f"{context.gpu.device.name}, driver {context.gpu.driver}" if context.gpu else "CPU only"
     torches = dict.fromkeys(side.environment.torch for side in (base, head))
     origins = dict.fromkeys(side.binaries.origin for side in (base, head))
-    return f"{machine}, torch {' and '.join(torches)}. Compiled code is from {' and '.join(origins)}."
+    compiled = f"Compiled code is from {' and '.join(origins)}." if base.is_compiled else "vLLM has no compiled code."
+    notes = [part.note for side in (base, head) for part in (side.environment, side.flashinfer) if part and part.note]
+    return " ".join([f"{machine}, torch {' and '.join(torches)}.", compiled, *dict.fromkeys(notes)])
 
 
-def _binaries(change: Change, environments: list[Environment], context: RunContext) -> list[Binaries]:
+def _binaries(change: Change, environments: list[Environment], context: RunContext, is_needed: bool) -> list[Binaries]:
     old, new = environments
     if native_files(change.base) == native_files(change.head) and old.torch == new.torch:
         if old.vllm:
             return [Binaries(old.vllm, old.vllm_version, f"the installed vLLM {old.vllm_version}")] * 2
-        if wheel := published(change.base, context.progress):
+        if _fits_wheel(change.base, old) and (wheel := published(change.base, context.progress)):
             return [wheel] * 2
+        if context.gpu and not is_needed:
+            return [built_before(change.base, old, context) or UNCOMPILED] * 2
     # If one side is built, both are, so that they use the same compiler. A release always uses its wheel.
     mirrors = cache(partial(mirrors_for, change, context.progress))
+
+    def fetch(tree: Tree) -> Downloads:
+        return Downloads(mirrors(), sources_for(tree, change.base, context))
+
     return [
-        (is_release(tree) and published(tree, context.progress)) or built(tree, environment, mirrors, context)
+        (is_release(tree) and published(tree, context.progress))
+        or built(tree, environment, partial(fetch, tree), context)
         for tree, environment in ((change.base, old), (change.head, new))
     ]
+
+
+def _fits_wheel(tree: Tree, environment: Environment) -> bool:
+    """A wheel is built for the torch that its commit pins, and a named environment may have another."""
+    pinned = pinned_torch(tree)
+    return pinned is None or SpecifierSet(f"=={pinned}").contains(environment.torch)
 
 
 def _lay_out(side: Installed, in_source: Collection[str]) -> None:
@@ -107,15 +145,22 @@ def _lay_out(side: Installed, in_source: Collection[str]) -> None:
     with side.tree.exported(lambda path: path.startswith("vllm/")) as copy:
         site.mkdir()
         Path(copy, "vllm").rename(site / "vllm")
-    for parent, _, names in os.walk(package):
-        for file in (Path(parent, name) for name in names if not name.endswith(".pyc")):
-            path = f"vllm/{file.relative_to(package)}"
-            is_built = path.startswith(GENERATED) or not path.endswith((".py", ".json"))
-            if is_built and (path not in in_source or path in side.tree.paths) and not (site / path).exists():
-                (site / path).parent.mkdir(parents=True, exist_ok=True)
-                (site / path).symlink_to(file)
+    if package:
+        _link_built_files(package, site, lambda path: path not in in_source or path in side.tree.paths)
+    else:
+        write_modules(side.tree, site / "vllm")
     for folder in (*side.libraries, PACKAGE):
         (site / folder.name).symlink_to(folder)
     # vLLM detects its platform from the version that is installed.
     (record := site / f"vllm-{side.binaries.version}.dist-info").mkdir()
     (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: vllm\nVersion: {side.binaries.version}\n")
+
+
+def _link_built_files(package: Path, site: Path, is_kept: Callable[[str], bool]) -> None:
+    for parent, _, names in os.walk(package):
+        for file in (Path(parent, name) for name in names if not name.endswith(".pyc")):
+            path = f"vllm/{file.relative_to(package)}"
+            is_built = path.startswith(GENERATED) or not path.endswith((".py", ".json"))
+            if is_built and is_kept(path) and not (site / path).exists():
+                (site / path).parent.mkdir(parents=True, exist_ok=True)
+                (site / path).symlink_to(file)

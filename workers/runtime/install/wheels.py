@@ -25,8 +25,8 @@ TIMEOUT_S, DOWNLOAD_TIMEOUT_S = 60, 1800
 
 @dataclass(frozen=True)
 class Binaries:
-    package: Path
-    """A `vllm` folder that holds what a build makes."""
+    package: Path | None
+    """A `vllm` folder that holds what a build makes. None where there is no compiled code."""
     version: str
     origin: str
 

@@ -29,7 +29,7 @@ def measure(monkeypatch):
                 throughput["total_num_tokens"] = head_tokens if name == "h" else 1000
                 return read_run({"avg_latency": seconds} if tool == "latency" else throughput, "result.json")
 
-            side = SimpleNamespace(tree=SimpleNamespace(label=name))
+            side = SimpleNamespace(tree=SimpleNamespace(label=name), is_compiled=True)
             return SimpleNamespace(asked=ASKED, side=side, context=SimpleNamespace(progress=quietly), speed=speed)
 
         task = ServingTask(device="NVIDIA_H200", bench=ASKED)

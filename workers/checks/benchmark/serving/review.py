@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TypeVar, get_args
 
 from config_tables.specs.bench import ModelBench
+from config_tables.specs.dispatch import chooses_kernels
 from workers.checks.benchmark.findings import ON_THE_CPU, UNCONFIRMED, Reporter
 from workers.checks.benchmark.serving.accuracy import compare_scores
 from workers.checks.benchmark.serving.downloads import model_folder, questions_for
 from workers.checks.benchmark.serving.runs import LENGTH_TOLERANCE, Run
 from workers.checks.benchmark.serving.tools import Tool, Tools
+from workers.checks.benchmark.settings import refuse_unknown
 from workers.checks.benchmark.tasks import ServingTask
 from workers.core.errors import CannotCheck
 from workers.core.report import Finding, Report
@@ -24,12 +26,27 @@ from workers.repo.tree import Change
 from workers.runtime.context import RunContext
 from workers.runtime.install.programs import Failed
 from workers.runtime.install.sides import conditions, installed
+from workers.runtime.install.uncompiled import MISSING_OP
 
 T = TypeVar("T")
 TOOLS: tuple[Tool, ...] = get_args(Tool)
+UNCOMPILED = Finding(
+    check="benchmark",
+    rule="uncompiled",
+    severity="note",
+    headline="This was measured without vLLM's compiled code",
+    detail="Only Python and Triton changed, and no compiled vLLM was available. Both sides used Triton and torch "
+    "in place of vLLM's CUDA kernels, such as FlashAttention. So these times are not serving speed, and they do not "
+    "show a change that matters only with those kernels.",
+)
+MAY_DIFFER = "It may differ with vLLM's compiled code, so this does not fail the check."
 
 
 class _HeadFailed(Exception):
+    pass
+
+
+class _NeedsCompiled(Exception):
     pass
 
 
@@ -52,8 +69,21 @@ def review(change: Change, task: ServingTask, context: RunContext) -> Report:
     asked = task.bench
     if task.device and len(context.gpus) < asked.tp:
         raise CannotCheck(f"This model needs {gpu_label(task.device, asked.tp)}, which this machine does not have.")
+    refuse_unknown(change, asked)
     model = model_folder(asked.model, context.progress, with_weights=asked.eval is not None)
-    with installed(change, context) as sides:
+    try:
+        # A choice among kernels shows nothing when most of them are missing.
+        return _review(change, task, model, context, needs_compiled=bool(change.paths(chooses_kernels)))
+    except _NeedsCompiled as need:
+        try:
+            return _review(change, task, model, context, needs_compiled=True)
+        except CannotCheck as reason:
+            raise CannotCheck(f"{need} {reason}") from reason
+
+
+def _review(change: Change, task: ServingTask, model: Path, context: RunContext, *, needs_compiled: bool) -> Report:
+    asked = task.bench
+    with installed(change, context, needs_compiled=needs_compiled) as sides:
         questions = questions_for(asked.eval, sides[0].environment, context.progress) if asked.eval else None
         base, head = (Tools(side, asked, model, context) for side in sides)
         return monitored(context.gpus, lambda: _ModelReview(base, head, task).run(questions))
@@ -79,6 +109,7 @@ class _ModelReview:
             headline, detail = f"{self._title} does not run", f"{cause} It runs on the base."
             finding = Finding(check="benchmark", rule="launch", severity="warning", headline=headline, detail=detail)
             reports += [Report(findings=[finding]), Report.noting("benchmark", f"Started {self._title}.")]
+        reports += [] if self._base.side.is_compiled else [Report(findings=[UNCOMPILED])]
         return Report.merged([self._speed(rows), *reports] if rows else reports)
 
     def _time(self, tool: Tool) -> Measure:
@@ -112,6 +143,8 @@ class _ModelReview:
         try:
             return run(tools)
         except Failed as cause:
+            if not tools.side.is_compiled and (side == "base" or MISSING_OP in str(cause)):
+                raise _NeedsCompiled(f"Without compiled code, {doing} failed on the {side}: {cause}.") from cause
             if side == "head":
                 raise _HeadFailed(f"{doing} failed: {cause}.") from cause
             raise CannotCheck(f"On the base, {doing} failed: {cause}.") from cause
@@ -126,7 +159,7 @@ class _ModelReview:
         )
         smallest, words = self._task.thresholds.smallest_change, self._task.words
         measured = Benchmark(title=self._title, method=method, words=words, smallest_change=smallest, rows=rows)
-        caveat = "" if self._task.device else ON_THE_CPU
+        caveat = ON_THE_CPU if not self._task.device else "" if base.side.is_compiled else MAY_DIFFER
         reporter = Reporter(self._task.thresholds, head.side.tree.label, self._advice, caveat)
         runs = " and ".join(f"`vllm bench {row.label}` {len(row.base)} times" for row in rows)
         found = Report(benchmarks=[measured], findings=list(reporter.speed([measured])))

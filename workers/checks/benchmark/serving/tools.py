@@ -15,7 +15,9 @@ from workers.checks.benchmark.serving.downloads import own_tasks
 from workers.checks.benchmark.serving.evals import Eval
 from workers.checks.benchmark.serving.results import Results, read_results
 from workers.checks.benchmark.serving.runs import Run
+from workers.checks.benchmark.settings import options_in
 from workers.runtime.context import RunContext
+from workers.runtime.install import uncompiled
 from workers.runtime.install.programs import Command, Failed, run_inside
 from workers.runtime.install.sides import Installed
 
@@ -39,7 +41,7 @@ class Tools:
             settings |= {**lengths, "batch_size": asked.batch, "num_iters_warmup": 3, "num_iters": 10}
         else:
             # Where these flags exist, their defaults win over the plain ones.
-            has_own = "random_input_len" in (self.side.tree.text("vllm/benchevals/throughput.py") or "")
+            has_own = "random_input_len" in (self.side.tree.text("vllm/benchmarks/throughput.py") or "")
             settings |= {f"random_{name}" if has_own else name: length for name, length in lengths.items()}
             settings |= {"dataset_name": "random", "num_prompts": asked.prompts, "seed": 0}
         flags = [_flag(name, value) for name, value in settings.items()]
@@ -62,7 +64,11 @@ class Tools:
 
     @property
     def _engine(self) -> dict[str, object]:
-        return {"tensor_parallel_size": self.asked.tp, **{name: _typed(value) for name, value in self.asked.engine}}
+        settings: dict[str, object] = {"tensor_parallel_size": self.asked.tp}
+        if not self.side.is_compiled:
+            known = options_in(self.side.tree)
+            settings |= {name: value for name, value in uncompiled.ENGINE_SETTINGS.items() if name in known}
+        return settings | {name: _typed(value) for name, value in self.asked.engine}
 
     @property
     def _max_model_len(self) -> int:
@@ -72,7 +78,8 @@ class Tools:
         return EVAL_CONTEXT
 
     def _run(self, module: Sequence[str], flag: str, name: str, timeout_s: int, **variables: str) -> Results:
-        access = self.side.access(self.context, self.asked.variables, [self.model, *own_tasks()])
+        defaults = () if self.side.is_compiled else uncompiled.VARIABLES
+        access = self.side.access(self.context, (*defaults, *self.asked.variables), [self.model, *own_tasks()])
         with tempfile.TemporaryDirectory(dir=self.side.folder) as folder:
             command: Command = [self.side.environment.python, "-m", *module, flag, Path(folder, name)]
             run_inside(
@@ -93,5 +100,5 @@ def _typed(value: str) -> object:
 
 
 def _flag(name: str, value: object) -> str:
-    dashed = name.replace("_", "-")
+    dashed, value = name.replace("_", "-"), json.dumps(value) if isinstance(value, dict) else value
     return f"--{dashed}" if value is True else f"--no-{dashed}" if value is False else f"--{dashed}={value}"
