@@ -96,8 +96,9 @@ class Comparison:
 
     @property
     def _may_change_symbols(self) -> bool:
-        before, after = (list(map(symbol_inputs, sides)) for sides in (self._before, self._after))
-        return before != after or bool(self._change.paths(lambda path: path.startswith("csrc/")))
+        if len(self._before) != len(self._after) or self._change.paths(lambda path: path.startswith("csrc/")):
+            return True
+        return any(old != new and symbol_inputs(old) != symbol_inputs(new) for old, new in self._pairs)
 
     def _is_orphan(self, pattern: str) -> bool:
         """Whether it is a pattern whose generator is still there, and was not changed to write other files."""

@@ -9,7 +9,7 @@ function(kernelwatch_watch_choices)
       get_property(choices GLOBAL PROPERTY kernelwatch_choices)
       list(LENGTH choices number)
       set_property(GLOBAL PROPERTY "kernelwatch_choice_of_${${out}}" ${number})
-      kernelwatch_print(choice ${number} "${kernelwatch_listed}" "${kernelwatch_targeted}" "${${out}}")
+      kernelwatch_print("choice\t${number}\t${kernelwatch_listed}\t${kernelwatch_targeted}\t${${out}}")
       message(WARNING "kernelwatch choice ${number}")  # only a warning's call stack tells the caller's line
     endfunction()
   endif()
