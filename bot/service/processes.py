@@ -3,11 +3,13 @@
 import ctypes
 import logging
 import multiprocessing
+import secrets
 import signal
 import socket
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -57,8 +59,10 @@ def end_with_parent() -> None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """Below the ports that Linux gives to outgoing connections, one of which could take it before it is used."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := 12_000 + secrets.randbelow(20_000))):
+            return port
 
 
 def _run(part: Callable[[], None]) -> None:

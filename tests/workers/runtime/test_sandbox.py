@@ -1,5 +1,6 @@
 import socket
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -51,4 +52,5 @@ def test_nothing_that_it_started_outlives_it(sandbox, isolated):
     with Sandbox(isolated).start(["sh", "-c", "sleep 600 & read line; echo started; wait"], Access()) as child:
         child.ask(b"", 20)
         [sleeper] = eventually(lambda: [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"])
-    assert eventually(lambda: not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE)
+    with suppress(psutil.NoSuchProcess):
+        assert eventually(lambda: sleeper.status() == psutil.STATUS_ZOMBIE)
