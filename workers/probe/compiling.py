@@ -15,12 +15,10 @@ import triton
 from triton.compiler import ASTSource
 
 from workers.probe.commit import Commit
+from workers.probe.compiler import MAX_WORKERS, TIMEOUT_S
 from workers.probe.drivers import Device
 from workers.probe.launches import Launch
 from workers.probe.protocol import describe
-
-TIMEOUT_S = 120
-MAX_WORKERS = 32
 
 
 @dataclass(frozen=True)

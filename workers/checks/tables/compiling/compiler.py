@@ -1,11 +1,9 @@
 """One tree's kernels and one Triton, in the sandbox. Nothing is started for what the cache can answer."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Self
 
 from pydantic import BaseModel
 
@@ -14,12 +12,12 @@ from config_tables.hardware.gpus import Device
 from workers.checks.tables.compiling.rows import Row
 from workers.core.memo import Memo
 from workers.repo.tree import Tree
+from workers.runtime.compiler import COMPILE_S, KERNELS_PER_REQUEST, Needs
 from workers.runtime.probing import Probe, ProbeError, probe_digest, python_digest, python_of
 from workers.runtime.sandbox import Sandbox
 from workers.runtime.tritons import Triton, triton_probe
 
-KERNELS_PER_REQUEST = 16 * (os.cpu_count() or 1)
-PLAN_S, COMPILE_S = 300, 3600
+PLAN_S = 300
 
 
 class Plan(BaseModel):
@@ -33,22 +31,6 @@ class Plan(BaseModel):
     """The error came from the kernel, which refused the launcher's arguments."""
     obstacle: str | None = None
     """The layer could not be built, whatever the row."""
-
-
-class Needs(BaseModel):
-    """What the compiler makes of a kernel, or of a row's kernels together."""
-
-    shared_bytes: int = 0
-    tensor_columns: int = 0
-    spilled_bytes: int = 0
-    error: str | None = None
-    is_repeatable: bool = True
-
-    @classmethod
-    def of_all(cls, kernels: Sequence[Self]) -> Self:
-        sizes = ("shared_bytes", "tensor_columns", "spilled_bytes")
-        largest = {size: max((getattr(kernel, size) for kernel in kernels), default=0) for size in sizes}
-        return next((kernel for kernel in kernels if kernel.error), None) or cls(**largest)
 
 
 class Compiler:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from config_tables.hardware.gpus import Catalogue
-from workers.checks.tables.compiling.compiler import Compiler, Needs, Plan
+from workers.checks.tables.compiling.compiler import Compiler, Plan
 from workers.checks.tables.compiling.rows import Row
 from workers.repo.pins import pinned_triton
 from workers.repo.tree import Tree
+from workers.runtime.compiler import Needs
 from workers.runtime.context import RunContext
 from workers.runtime.loader import Loader, LoaderFailed, loader_of
 from workers.runtime.probing import ProbeError

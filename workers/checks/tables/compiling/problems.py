@@ -9,8 +9,8 @@ from config_tables.hardware.gpus import short_name
 from workers.checks.tables.compiling.deep_tiles import DeepTiles, block_depth, is_too_deep
 from workers.checks.tables.compiling.outcomes import Outcome
 from workers.core.wording import code, listed
+from workers.runtime.compiler import TENSOR_MEMORY_COLUMNS
 
-TENSOR_MEMORY_COLUMNS = 512
 REMEDY = "Use smaller tiles or fewer stages."
 HEAVY_SPILL_BYTES = 512
 """A thread's registers hold about a kilobyte."""

@@ -1,0 +1,145 @@
+"""Compiles kernels for a GPU that is not there, and reads what they need: `python -m workers.probe.compiler`.
+
+It works with every Triton from 3.0 on, so it touches little of Triton but `compile`.
+"""
+
+import base64
+import hashlib
+import multiprocessing
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import zlib
+from collections.abc import Mapping
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, Literal
+
+import triton
+import triton.compiler
+from triton._C.libtriton import llvm
+from triton.backends.compiler import GPUTarget
+
+from workers.probe.protocol import describe, serve
+
+Facts = dict[str, Any]
+Detail = Literal["memory", "registers", "assembly"]
+"""How much is found out. Each includes the one before."""
+Source = tuple[Any, Any, dict[str, Any]]
+"""The arguments of Triton's `compile`."""
+TIMEOUT_S, MAX_WORKERS = 120, 32
+ASYNC_COPY = re.compile(r"\bcp\.async\.(?:c[ag]|bulk\.tensor)\b|\b(?:global|buffer)_load_.*lds")
+MATRIX_INSTRUCTION = re.compile(r"\b(?:mma\.sync|wgmma\.mma_async|tcgen05\.mma|v_mfma|v_smfmac|v_wmma)")
+# Line information, comments and debug labels. They differ between kernels whose instructions are the same.
+NOT_CODE = re.compile(
+    r"\.section\s+\.debug.*|(?m:^\s*\.(?:loc|file)\b[^\n]*|^(?:\$L__|\.L)(?:tmp|func)\w*:)", re.DOTALL
+)
+
+
+class _Lowered(BaseException):
+    """Carries the facts out of a compile that stops early."""
+
+
+def compile_all(sources: Mapping[str, Source], detail: Detail = "registers") -> dict[str, Facts]:
+    """Each in a process of its own, so a crash or a hang costs one kernel."""
+    for module in (triton.runtime.cache, triton.compiler.compiler):
+        getattr(module, "triton_key", str)()  # hashing all of Triton takes a second, which every child would spend
+    fork, cores = multiprocessing.get_context("fork"), min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+    waiting, running, results = list(sources)[::-1], dict[Any, tuple[str, Any]](), {}
+    while waiting or running:
+        while waiting and len(running) < cores:
+            kernel, (reader, writer) = waiting.pop(), fork.Pipe(duplex=False)
+            process = fork.Process(target=_compile, args=[writer, *sources[kernel], detail])
+            running[reader] = kernel, process
+            process.start()
+            writer.close()
+        for ready in wait(list(running)):
+            kernel, process = running.pop(ready)
+            results[kernel] = _result(ready, process)
+    return results
+
+
+def compile_ir(programs: Mapping[str, Facts], detail: Detail) -> dict[str, Facts]:
+    """For what `recording.frontend` gave."""
+    with tempfile.TemporaryDirectory() as folder:
+        sources = {}
+        for index, (key, program) in enumerate(programs.items()):
+            file = Path(folder, f"{index}.{program['language']}")
+            file.write_bytes(zlib.decompress(base64.b64decode(program["ir"])))
+            sources[key] = str(file), GPUTarget(*program["target"]), program["options"]
+        return compile_all(sources, detail)
+
+
+def _compile(answer: Connection, source: Any, target: Any, options: dict[str, Any], detail: Detail) -> None:
+    # Only a signal interrupts native code. The first goes by CPU time, so that a busy machine gives the same result.
+    signal.setitimer(signal.ITIMER_PROF, TIMEOUT_S)
+    signal.alarm(5 * TIMEOUT_S)
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+", errors="replace") as log:
+        os.environ["TRITON_CACHE_DIR"] = folder
+        for stream in (1, 2):  # a failing pass prints its whole module
+            os.dup2(log.fileno(), stream)
+        if detail == "memory":
+            vars(llvm).update(to_module=_stop_before_llvm)
+        try:
+            answer.send(facts_of(triton.compiler.compile(source, target=target, options=options), folder, detail))
+        except _Lowered as lowered:
+            answer.send(lowered.args[0])
+        except Exception as error:
+            log.seek(0)
+            diagnostic = re.search(r"(?<!PTXAS )\b(?:error|fatal)\s*: (.+)", f"{log.read()}\n{error}")
+            is_vague = diagnostic and re.search("PassManager|ptxas|PTX", str(error))
+            answer.send({"error": diagnostic[1][:300] if diagnostic and is_vague else describe(error)})
+
+
+def _stop_before_llvm(module: Any, _context: object) -> None:
+    """Memory is laid out by now, and LLVM and the assembler take most of the time."""
+    sizes = {"shared_bytes": "ttg.shared", "tensor_columns": "ttg.tensor_memory_size"}
+    raise _Lowered({name: module.get_int_attr(attribute) or 0 for name, attribute in sizes.items()})
+
+
+def _result(answer: Any, process: Any) -> Facts:
+    try:
+        with answer:
+            return dict(answer.recv())
+    except EOFError:
+        process.join()
+        if process.exitcode in (-signal.SIGPROF, -signal.SIGALRM, -signal.SIGKILL):
+            return {"error": f"the compiler ran out of memory, or took over {TIMEOUT_S} s", "is_repeatable": False}
+        return {"error": "Triton's compiler crashed"}
+    finally:
+        process.join()
+
+
+def facts_of(compiled: Any, folder: str, detail: Detail) -> Facts:
+    if "cubin" in compiled.asm:
+        (cubin := Path(folder, "kernel.cubin")).write_bytes(compiled.asm["cubin"])
+        dumper = Path(triton.__file__).parent / "backends/nvidia/bin/cuobjdump"
+        usage = subprocess.run([dumper, "--dump-resource-usage", cubin], capture_output=True, text=True).stdout
+        assembly, comment = compiled.asm["ptx"], "//"
+        registers, spilled = _total(r"REG:(\d+)", usage), _total(r"STACK:(\d+)", usage)
+    else:
+        assembly, comment = compiled.asm["amdgcn"], ";"
+        registers = _total(r"\.vgpr_count:\s*(\d+)", assembly)
+        spilled = 4 * _total(r"\.vgpr_spill_count:\s*(\d+)", assembly)
+    lines = (" ".join(line.partition(comment)[0].split()) for line in NOT_CODE.sub("", assembly).splitlines())
+    code = "\n".join(filter(None, lines)).encode()
+    return {
+        "shared_bytes": compiled.metadata.shared,
+        "tensor_columns": getattr(compiled.metadata, "tmem_size", 0) or 0,
+        "registers": registers,
+        "spilled_bytes": spilled,
+        "async_copies": len(ASYNC_COPY.findall(assembly)),
+        "matrix_instructions": len(MATRIX_INSTRUCTION.findall(assembly)),
+        "digest": hashlib.sha256(code).hexdigest()[:16],
+        "assembly": base64.b64encode(zlib.compress(code[: 2**20])).decode() if detail == "assembly" else "",
+    }
+
+
+def _total(pattern: str, text: str) -> int:
+    return sum(map(int, re.findall(pattern, text)))
+
+
+if __name__ == "__main__":
+    serve({"compile": compile_ir})
