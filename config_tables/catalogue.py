@@ -17,5 +17,9 @@ class Frozen(BaseModel):
 
 
 def entries(name: str) -> list[dict[str, Any]]:
+    return list(document(name))
+
+
+def document(name: str) -> Any:
     text = (resources.files("config_tables") / "data" / f"{name}.yaml").read_text(encoding="utf-8")
-    return list(yaml.load(text, SAFE_LOADER))
+    return yaml.load(text, SAFE_LOADER)

@@ -17,8 +17,8 @@ from workers.core.errors import CannotCheck
 from workers.core.wording import code
 
 # No check reads anything else but profiles and misplaced tables, and a working copy may hold gigabytes beside these.
-ROOTS: tuple[str, ...] = (".buildkite", "cmake", "csrc", "docker", "requirements", "tools", "vllm")
-ROOTS += ("CMakeLists.txt", "Dockerfile", "requirements-test.txt", "setup.py")
+ROOTS: tuple[str, ...] = (".buildkite", "benchmarks", "cmake", "csrc", "docker", "requirements", "tests", "tools")
+ROOTS += ("vllm", "CMakeLists.txt", "Dockerfile", "requirements-test.txt", "setup.py")
 MAX_FILE_BYTES = 2 * 1024**2
 MAX_EXPORT_BYTES = 256 * 1024**2
 

@@ -1,0 +1,1 @@
+"""Runs a commit's own tests on a fake GPU, and records the Triton launches that they make."""

@@ -1,0 +1,81 @@
+"""Other ways to reach a kernel, written as tests so that they are run and replayed as the commit's own are.
+
+The fixture `target` is the commit's file that each is about.
+"""
+
+import importlib
+import inspect
+import os
+import runpy
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+import triton.testing
+
+from workers.probe.recording import models
+
+ENGINE = {
+    "load_format": "dummy",
+    "skip_tokenizer_init": True,
+    "enforce_eager": True,
+    "max_model_len": 256,
+    "max_num_seqs": 8,
+    "max_num_batched_tokens": 256,
+    "kv_cache_memory_bytes": 64 * 1024**2,
+    "attention_backend": "TRITON_ATTN",
+}
+SAMPLING = {
+    "temperature": 0.7,
+    "top_k": 20,
+    "top_p": 0.9,
+    "min_p": 0.1,
+    "seed": 0,
+    "detokenize": False,
+    "presence_penalty": 0.5,
+    "repetition_penalty": 1.1,
+    "logit_bias": {1: 1.0},
+    "logprobs": 2,
+    "prompt_logprobs": 2,
+}
+STEPS = 3
+
+
+def test_warmup(target: Path) -> None:
+    """The inputs that a module declares for compiling its kernels when vLLM starts."""
+    from vllm import EngineArgs
+
+    config = EngineArgs(model=models.tiny_model(), **ENGINE).create_engine_config()
+    module = importlib.import_module(".".join(target.with_suffix("").parts))
+    for owner in list(vars(module).values()):
+        if "VllmJitKernel" in [each.__name__ for each in type(owner).__mro__]:
+            takes_config = "vllm_config" in inspect.signature(owner.get_warmup_keys).parameters
+            with suppress(Exception):  # it may need another kind of model
+                for key in owner.get_warmup_keys(**{"vllm_config": config} if takes_config else {}):
+                    owner.compile(key)
+
+
+def test_script(target: Path, request: pytest.FixtureRequest) -> None:
+    """A benchmark script, with its default arguments."""
+
+    def run_once(function: Any, *_: object, quantiles: Any = None, **__: object) -> object:
+        function()
+        return [1.0] * len(quantiles) if quantiles else 1.0
+
+    vars(triton.testing).update(do_bench=run_once, do_bench_cudagraph=run_once)
+    script = request.config.rootpath / target
+    sys.argv, sys.path[0:0] = [str(script)], [str(script.parent)]
+    runpy.run_path(str(script), run_name="__main__")
+
+
+def test_engine() -> None:
+    """A few steps of a tiny model with dummy weights, for a request that uses many sampling options."""
+    os.environ.update(VLLM_USE_V2_MODEL_RUNNER="1", VLLM_ENABLE_V1_MULTIPROCESSING="0", VLLM_USE_FLASHINFER_SAMPLER="0")
+    from vllm import EngineArgs, LLMEngine, SamplingParams
+
+    engine = LLMEngine.from_engine_args(EngineArgs(model=models.tiny_model(), **ENGINE))
+    engine.add_request("0", {"prompt_token_ids": list(range(20))}, SamplingParams(**SAMPLING))
+    for _ in range(STEPS):
+        engine.step()
