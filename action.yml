@@ -1,8 +1,8 @@
 name: kernelwatch
-description: Reviews a vLLM pull request's tuned tables and CUDA arch coverage. It needs no GPU and no token.
+description: Reviews a vLLM pull request's Triton kernels, tuned tables and CUDA arch coverage. It needs no GPU and no token.
 inputs:
   compile:
-    description: Compile each new row for its GPU. This installs torch and Triton.
+    description: Compile changed kernels, and each new row of a table. This installs torch and Triton.
     default: "true"
 runs:
   using: composite

@@ -16,6 +16,7 @@ PACKAGES = (
     "workers.checks.tables",
     "workers.checks.archs",
     "workers.checks.benchmark",
+    "workers.checks.kernels",
     "workers.checks.build",
     "workers.checks.profiles",
     "workers.tuning",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bot.cli import action, archs, audit, bench, build, demo, doctor, profile, review, service, tune, wheel
+from bot.cli import action, archs, audit, bench, build, demo, doctor, kernels, profile, review, service, tune, wheel
 from bot.cli.common import complain
 from bot.service.errors import SetupError
 from workers.core.collector import collect_less
@@ -19,7 +19,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (review.review, audit.audit, archs.archs, tune.tune, build.build, wheel.wheel, demo.demo):
+for command in (
+    review.review,
+    audit.audit,
+    archs.archs,
+    kernels.kernels,
+    tune.tune,
+    build.build,
+    wheel.wheel,
+    demo.demo,
+):
     app.command()(command)
 app.command(context_settings=bench.SETTINGS)(bench.bench)
 app.add_typer(profile.app, name="profile")

@@ -17,6 +17,7 @@ from bot.reviews.records import Review
 from bot.reviews.status import ReviewStatus
 from bot.reviews.store import ReviewLock, ReviewStore
 from bot.scheduler import background
+from bot.scheduler.indexing import Indexing
 from bot.scheduler.planning import replan
 from bot.scheduler.publishing import publish
 from bot.scheduler.recovery import Recovery
@@ -41,6 +42,7 @@ class Scheduler:
         self._runners, self._sweeper, self._quotas = RunnerRegistry(redis), Sweeper(redis, redis_url), Quotas(redis)
         self._limiter = WriteLimiter(redis, app.rate_factor)
         self._retry_loop = RetryLoop(self._limiter, forget_tokens=self._client.cache_clear)
+        self.indexing = Indexing(redis)
         self.recovery = Recovery(redis, self._limiter, self._client, app.serves, self._refresh)
 
     def serve(self, beat: Callable[[], None] = lambda: None) -> None:
@@ -60,10 +62,11 @@ class Scheduler:
         return has_worked
 
     def _work(self) -> bool:
-        """One event, one pull request to publish and one step of recovery, at most. Commands go first."""
+        """One event, one pull request to publish and one step of recovery and indexing, at most. Commands go first."""
         inbox, jobs, take = self._inbox, self._jobs, self._retry_loop.process_next
         handled = any(take(queue, self._handle_delivery, inbox.discard) for queue in (inbox.urgent, inbox.queue))
         published = take(jobs.urgent, partial(self._publish, is_urgent=True)) or take(jobs.changed, self._publish)
+        take(self.indexing.queue, self.indexing.step)
         return take(self.recovery.queue, self.recovery.do) or handled or published
 
     def _handle_delivery(self, delivery_id: str) -> None:
@@ -116,8 +119,11 @@ class Scheduler:
         plan = replan(api, self._jobs, review, list(self._runners.queues()), cause, rerun)
         if plan is None:
             return None
+        is_newly_pinned = not review or review.plan.commits != plan.commits
         review = review or Review(pull=api.ref, installation=installation, plan=plan)
         review.installation, review.plan, review.is_private = installation, plan, api.read().is_private
+        if is_newly_pinned:
+            self.indexing.follow(review)
         return review
 
     def _publish(self, key: str, *, is_urgent: bool = False) -> None:

@@ -8,9 +8,11 @@ from bot.views import comment
 from bot.views import report as view
 from bot.views.coverage import coverage_matrix
 from bot.views.document import Block, Code, Fold, Paragraph
+from bot.views.kernels import diffs
 from bot.views.links import Links
 from bot.views.plots import Figure, figures
 from workers.checks.archs.results import COVERAGE
+from workers.checks.kernels.results import KERNELS
 from workers.core.wording import code, counted
 from workers.measure.results import COMPARISONS
 from workers.queue.records import Record
@@ -46,7 +48,7 @@ def report_page(whole: ReviewStatus, check: str | None, links: Links) -> ReportP
         summary=[block for block in blocks if not isinstance(block, Fold)],
         figures=list(figures(report, [tuning for _, tuning in comment.tunings(status)], status.plan.branch)),
         matrix=list(coverage_matrix(report[COVERAGE])),
-        evidence=[block for block in blocks if isinstance(block, Fold)],
+        evidence=[*(block for block in blocks if isinstance(block, Fold)), *diffs(report[KERNELS])],
         logs=list(map(_log, status.every_record)),
         has_times=bool(whole.report[COMPARISONS]),
     )

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from bot.views.benchmarks import benchmark, scores, timings
 from bot.views.document import Block, Fold, Paragraph, Table
+from bot.views.kernels import usage
 from bot.views.profiles import value_changes
 from config_tables.hardware.gpus import typical_names
 from workers.checks.archs.results import COVERAGE, CoverageChange
+from workers.checks.kernels.results import KERNELS
 from workers.checks.profiles.review import VALUE_CHANGES
 from workers.core.queues import hardware_of
 from workers.core.report import Finding, Report
@@ -82,6 +84,7 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
     for finding in report.findings:
         if finding.check == "tables" and finding.severity != "note" and len(finding.paths) > 1:
             yield _files(finding)
+    yield from usage(report[KERNELS])
     if report[COVERAGE]:
         yield _coverage(report[COVERAGE])
     yield from value_changes(report[VALUE_CHANGES])

@@ -1,4 +1,4 @@
-"""The front page: the runners, and the running and waiting jobs."""
+"""The front page: the runners, the running and waiting jobs, and the kernels that tests reach."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ from functools import cache
 from flask import Blueprint, render_template
 from redis import Redis
 
+from bot.reviews.branches import BranchStore
 from bot.reviews.records import Review
 from bot.reviews.store import ReviewStore
+from bot.views import kernels
 from bot.views.comment import doing
 from bot.views.document import Table
 from bot.views.links import Links
@@ -36,13 +38,21 @@ def routes(redis: Redis, secret: str) -> Blueprint:
     @blueprint.get("/")
     def page() -> str:
         stats, review_of = QueueStats.read(redis), cache(reviews.get)
+        public = {each.key: each for each in BranchStore(redis).latest(MAX_LISTED) if not each.is_private}
+
+        def entry(record: Record) -> Entry:
+            if branch := public.get(record.job.owner):
+                return Entry(stats.now - record.since, branch.repository, branch.name, doing(record.job.task))
+            return _entry(record, review_of(record.job.owner), stats.now, secret)
 
         def entries(records: Sequence[Record]) -> list[Entry]:
-            return [_entry(each, review_of(each.job.owner), stats.now, secret) for each in records[:MAX_LISTED]]
+            return list(map(entry, records[:MAX_LISTED]))
 
-        running = [entry for queue in stats.queues for entry in entries(queue.running)]
+        running = [each for queue in stats.queues for each in entries(queue.running)]
         waiting = [(queue, entries(queue.waiting)) for queue in stats.queues if queue.waiting]
-        return render_template("overview.html", stats=stats, runners=_runners(stats), running=running, waiting=waiting)
+        jobs = {"runners": _runners(stats), "running": running, "waiting": waiting}
+        reach = [(each, *kernels.reach(each.reach)) for each in public.values() if each.reach]
+        return render_template("overview.html", stats=stats, reach=reach, **jobs)
 
     return blueprint
 

@@ -50,7 +50,9 @@ class StepLog:
 def attempt(assignment: Assignment, progress: Progress) -> Report:
     task = assignment.job.task
     check = kind_of(task).check
-    context = RunContext(assignment.sandbox, assignment.gpu, progress, assignment.nvcc, assignment.more_gpus)
+    context = RunContext(
+        assignment.sandbox, assignment.gpu, progress, assignment.nvcc, assignment.more_gpus, assignment.job.owner
+    )
     try:
         progress("Fetching both commits")
         change = mirror.fetch(assignment.job.commits)

@@ -42,6 +42,9 @@ class DelayQueue:
     def __len__(self) -> int:
         return self._redis.zcard(self.key)
 
+    def __contains__(self, item: str) -> bool:
+        return self._redis.zscore(self.key, item) is not None
+
     def add(self, item: str, delay_s: float = 0) -> None:
         run_script(self._redis, ADD, self.key, item, delay_s)
 

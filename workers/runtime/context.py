@@ -16,6 +16,8 @@ class RunContext:
     nvcc: Nvcc | None = None
     more_gpus: tuple[LocalGpu, ...] = ()
     """Of the same kind, for a model that is split."""
+    owner: str = ""
+    """The pull request. It is empty on the command line."""
 
     @property
     def gpus(self) -> tuple[LocalGpu, ...]:

@@ -82,7 +82,7 @@ def test_what_cannot_start_says_why(hub, vllm, builds, typed, answer):
     [
         ({"requirements/cuda.txt": "flashinfer-python==9\n"}, "not checked: the pin of flashinfer-python"),
         ({"csrc/novel.cuh": "#error\n"}, "not checked: novel.cuh"),
-        ({"vllm/novel.py": "@triton.jit\ndef kernel(): ...\n"}, "not checked: novel.py"),
+        ({"vllm/novel.py": "@helion.kernel\ndef kernel(): ...\n"}, "not checked: novel.py"),
     ],
 )
 def test_changes_that_nothing_examines_get_a_neutral_check_and_no_comment(hub, vllm, builds, files, title):

@@ -108,7 +108,7 @@ def test_a_review_and_its_jobs_last_90_days_from_the_last_news(hub, vllm, bot, r
     bot.schedule()
     assert [days_left(redis, f"{kind}:*") for kind in ("review", "head", "order", "job")] == [{90}, {90}, {91}, {91}]
     lasting = {key for key in redis.scan_iter() if redis.ttl(key) < 0}
-    assert lasting <= {"recovery:installations", "runners:known"}
+    assert lasting <= {"branches", "indexing", "recovery:installations", "runners:known"}
 
 
 def test_a_pull_request_that_concerns_no_check_leaves_nothing_once_closed(hub, vllm, bot, redis):
@@ -117,4 +117,4 @@ def test_a_pull_request_that_concerns_no_check_leaves_nothing_once_closed(hub, v
     assert days_left(redis, "review:*") == {14}
     hub.close(pull)
     bot.schedule()
-    assert not redis.keys("*demo/vllm*")
+    assert redis.keys("*demo/vllm*") == ["branch:demo/vllm@main"]

@@ -13,7 +13,8 @@ from workers.registry import KINDS  # noqa: F401 - the checks declare the sectio
 def test_an_empty_report_has_every_key_of_format_1():
     lists = "findings checked not_checked coverage value_changes comparisons benchmarks scores table_paths tunings"
     header = {"format": 1, "base": "", "head": "", "conflict": False, "notices": [], "images": {}}
-    assert json.loads(Report().model_dump_json()) == header | {key: [] for key in lists.split()}
+    expected, empty = header | {key: [] for key in lists.split()}, json.loads(Report().model_dump_json())
+    assert {key: empty[key] for key in expected} == expected
 
 
 def test_sections_merge_and_come_back_from_json_with_their_types():

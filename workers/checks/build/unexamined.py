@@ -15,7 +15,8 @@ from workers.runtime.context import RunContext
 
 SOURCE = re.compile(r"csrc/.*\.(cu|cuh|c|cc|cpp|h|hpp|inl|hip)")
 PACKAGING = re.compile(r"setup\.py|(docker/)?Dockerfile[\w.-]*")
-KERNEL_DECORATOR = re.compile(r"^[ \t]*@\w+\.(jit|kernel)\b", re.MULTILINE)
+KERNEL_DECORATOR = re.compile(r"^[ \t]*@(?!triton|gluon)\w+\.(jit|kernel)\b", re.MULTILINE)
+"""Helion, CuTe DSL and the like. The kernels check examines Triton's."""
 
 
 class UnexaminedTask(Task):

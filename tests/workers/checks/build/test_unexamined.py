@@ -63,7 +63,8 @@ def test_a_pin_in_an_install_script():
     [
         ({"csrc/new.cu": "#error\n"}, "· not checked: `new.cu`"),
         ({"csrc/rocm/new.cuh": "#error\n"}, "· not checked: `new.cuh`"),
-        ((ATTENTION, "tl.exp", "tl.expp"), "· not checked: `triton_unified_attention.py`"),
+        ((ATTENTION, "tl.exp", "tl.expp"), ""),
+        ({"vllm/tiled.py": "@helion.kernel\ndef add(x): ...\n"}, "· not checked: `tiled.py`"),
         (("requirements/test/cuda.txt", "\ntriton==", "\ntriton==1"), "· not checked: the pin of `triton`"),
         ((FUSED_MOE, "import torch\n", "import torch  # the tables check has this file\n"), ""),
         (("setup.py", "=ext_modules", "=ext_moduls"), "· not checked: `setup.py`"),

@@ -1,0 +1,59 @@
+"""The evidence for each kernel: what it needs on each GPU, and how its instructions changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from bot.views.document import Block, Code, Fold, Paragraph, Table
+from workers.checks.kernels.results import KernelResult, OnGpu, Reach
+from workers.core.wording import code, counted
+
+MAX_FOLDS = 12
+COLUMNS = {"shared_bytes": "Shared memory", "registers": "Registers", "spilled_bytes": "Spills"}
+UNITS = "Shared memory is in bytes, and spills are in bytes for each thread. Each is the most that one launch needs."
+STATUSES = {"same": "the same code", "changed": "the code changed", "new": "new", "compiled": "compiled"}
+
+
+def usage(kernels: Sequence[KernelResult]) -> Iterator[Fold]:
+    """Those that failed come first, in case there is no room for all."""
+    shown = sorted(
+        (each for each in kernels if each.gpus), key=lambda each: (each.status != "failed", each.status == "same")
+    )
+    for kernel in shown[:MAX_FOLDS]:
+        table = Table(["GPU", *COLUMNS.values()], list(map(_row, kernel.gpus)), numeric=range(1, len(COLUMNS) + 1))
+        title = f"{kernel.name} on each GPU: {STATUSES.get(kernel.status, kernel.status)}"
+        yield Fold(title, [table, Paragraph(f"{UNITS} The kernel is in {code(kernel.path)}.")])
+    if rest := shown[MAX_FOLDS:]:
+        yield Fold(f"{len(rest)} more kernels", [Paragraph("`--json` lists what each needs on each GPU.")])
+
+
+def diffs(kernels: Sequence[KernelResult]) -> Iterator[Fold]:
+    for kernel in (each for each in kernels if each.diff):
+        note = Paragraph("This is the start of the difference for one launch. The numbers of registers are left out.")
+        yield Fold(f"{kernel.name}: how the instructions changed", [note, Code(kernel.diff, "diff")])
+
+
+def coverage(kernels: Sequence[KernelResult]) -> Iterator[Block]:
+    causes = Counter(each.cause for each in kernels if each.status == "not-covered")
+    count = len(kernels) - causes.total()
+    yield Paragraph(lead=f"Triton compiled {count} of {len(kernels)} kernels ({count / len(kernels):.0%}).")
+    if causes:
+        yield _causes(dict(causes.most_common()))
+
+
+def reach(found: Reach) -> tuple[str, Table]:
+    total = found.reached + sum(found.missed.values()) + found.waiting
+    summary = f"A review can compile {found.reached} of its {counted(total, 'Triton kernel')}."
+    return summary + f" Idle runners have yet to try {found.waiting}." * bool(found.waiting), _causes(found.missed)
+
+
+def _causes(counts: Mapping[str, int]) -> Table:
+    rows = [[cause[:1].upper() + cause[1:], str(count)] for cause, count in counts.items()]
+    return Table(["Why a kernel is not covered", "Kernels"], rows, numeric=[1])
+
+
+def _row(row: OnGpu) -> list[str]:
+    cells = []
+    for field in COLUMNS:
+        values = dict.fromkeys(f"{getattr(side, field):,}" for side in (row.before, row.after) if side)
+        cells.append(" → ".join(values) if row.after else "")
+    return [f"{row.gpu} ({row.remark})" if row.remark else row.gpu, *cells]

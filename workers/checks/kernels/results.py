@@ -1,0 +1,54 @@
+"""What became of each kernel, as a report holds it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from workers.core.report import Section
+
+CHECK = "kernels"
+Status = Literal["same", "changed", "new", "removed", "compiled", "failed", "not-covered"]
+
+
+class Usage(BaseModel):
+    """The most that any launch needs."""
+
+    shared_bytes: int
+    registers: int
+    spilled_bytes: int
+
+
+class OnGpu(BaseModel):
+    gpu: str
+    before: Usage | None = None
+    after: Usage | None = None
+    remark: str = ""
+    """Why there is no `after`, or that it does not fit."""
+
+
+class KernelResult(BaseModel):
+    name: str
+    path: str
+    status: Status
+    launches: int = 0
+    """How many different specialisations were examined."""
+    gpus: list[OnGpu] = []
+    tests: list[str] = []
+    """The files that launched it."""
+    cause: str = ""
+    """Why it is not covered, or only in part, in words that other kernels may share."""
+    diff: str = ""
+    """Of one launch's instructions."""
+
+
+class Reach(BaseModel):
+    """How many of a tree's kernels its tests launch."""
+
+    reached: int
+    missed: dict[str, int]
+    """By cause."""
+    waiting: int
+
+
+KERNELS = Section("kernels", list[KernelResult])
+REACH = Section("kernel_reach", list[Reach])

@@ -1,0 +1,70 @@
+"""The kernel review: every changed Triton kernel, compiled for every GPU and compared with the base."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from workers.checks.kernels.findings import names
+from workers.checks.kernels.reporting import gpus_for, report_on
+from workers.checks.kernels.results import CHECK, KERNELS
+from workers.checks.kernels.source.changes import KernelChange, changed_kernels
+from workers.checks.kernels.source.graph import Graph
+from workers.checks.kernels.source.tests import tests_reaching
+from workers.checks.kernels.summary import PASSING_CAUSES
+from workers.checks.kernels.tasks import KernelsTask, ListingTask, is_source
+from workers.core.memo import Memo
+from workers.core.report import Finding, Report
+from workers.core.wording import counted
+from workers.repo.pins import LOCK_FILES, pinned_triton
+from workers.repo.tree import Change
+from workers.runtime.context import RunContext
+from workers.runtime.install.packages import COMMON
+from workers.runtime.probing import probe_digest
+
+REVIEW_S = 30 * 60
+USED_STEPS, MAX_REMEMBERED = 2, 50
+
+
+def list_kernels(change: Change, task: ListingTask, context: RunContext) -> Report:
+    changes = _changes(change, Graph(change.base), Graph(change.head))
+    if not (kernels := [each.head for each in changes if each.head and not each.is_cosmetic]):
+        return Report()
+    headline = f"This change touches {counted(len(kernels), 'Triton kernel')}: {names(kernels)}"
+    return Report(findings=[Finding(check=CHECK, rule="touched", severity="note", headline=headline)])
+
+
+def review(change: Change, task: KernelsTask, context: RunContext) -> Report:
+    base, head = Graph(change.base), Graph(change.head)
+    if not (changes := _changes(change, base, head)):
+        return Report()
+    gpus = gpus_for(change.head)
+    # A commit's code can lie about its kernels, so only later pushes to the same pull request read this.
+    memo = Memo(context.owner, probe_digest(), _own_digest(), gpus)
+    keys = [repr(list(_dependencies(changes, base, head)))] if len(changes) <= MAX_REMEMBERED else []
+    for stored in memo.get(keys).values():
+        return Report.model_validate_json(stored)
+    report = report_on(changes, base, head, gpus, context, REVIEW_S)
+    if not any(kernel.cause in PASSING_CAUSES for kernel in report[KERNELS]):
+        memo.put(dict.fromkeys(keys, report.model_dump_json()))
+    return report
+
+
+def _changes(change: Change, base: Graph, head: Graph) -> list[KernelChange]:
+    has_new_triton = pinned_triton(change.base) != pinned_triton(change.head)
+    return changed_kernels(base, head, change.paths(is_source), is_everything=has_new_triton)
+
+
+def _dependencies(changes: Sequence[KernelChange], base: Graph, head: Graph) -> Iterator[object]:
+    """All that a push must leave alone for the report to stand."""
+    for graph, found in ((base, [each.base for each in changes]), (head, [each.head for each in changes])):
+        kernels = [kernel for kernel in found if kernel]
+        starts = [*kernels, *(launcher for kernel in kernels for launcher in graph.launchers(kernel))]
+        used = {*graph.reachable(starts, graph.uses, USED_STEPS), *(each for k in kernels for each in graph.inlined(k))}
+        yield sorted((each.id, each.line, each.text) for each in used)
+        yield [graph.texts.get(path) for kernel in kernels for path in tests_reaching(graph, kernel)]
+        yield [graph.tree.text(path) for path in (COMMON, *LOCK_FILES)]
+    yield [(each.kernel.id, sorted(each.touched), repr(head.module(each.kernel.path).error)) for each in changes]
+
+
+def _own_digest() -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()

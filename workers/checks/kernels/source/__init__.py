@@ -1,0 +1,1 @@
+"""What can be learnt about kernels by reading Python, without running it."""

@@ -1,0 +1,125 @@
+"""A kernel's status, with the evidence for it."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+from config_tables.hardware.fakes import FakeGpu
+from workers.checks.kernels.pairs import Examined, Pair
+from workers.checks.kernels.problems import BREAKING, Problem
+from workers.checks.kernels.recording.events import Failure
+from workers.checks.kernels.recording.exploring import Exploration
+from workers.checks.kernels.results import KernelResult, OnGpu, Status, Usage
+from workers.checks.kernels.side import Outcome
+from workers.core.wording import code
+from workers.runtime.compiler import Needs, unpacked
+
+MAX_DIFF_LINES, MAX_COMPARED_LINES = 200, 4000
+OPTIONS = ("num_warps", "num_ctas", "launch_pdl", "launch_cooperative_grid", "maxnreg")
+NO_TEST, NO_TIME = "no test reaches it", "the time ran out"
+NOT_LAUNCHED, SKIPPED = "its tests did not launch it", "its tests skip themselves"
+TESTS_FAIL, NO_COMPILE = "its tests fail without a real GPU or a package", "it compiled for no GPU"
+NO_SETUP, CRASHED = "the tools could not be set up", "its tests crash or run too long"
+PASSING_CAUSES = NO_TIME, NO_SETUP, CRASHED
+"""Another run may not meet these."""
+
+
+def result_of(
+    examined: Examined, problems: Sequence[Problem], gpus: Sequence[FakeGpu], *, has_base: bool
+) -> KernelResult:
+    kernel, pairs = examined.change.kernel, examined.pairs
+    status = _status(examined, problems, has_base=has_base)
+    compared = [pair.head for pair in pairs if pair.head and (pair.head.needs or pair.has_same_ir)]
+    return KernelResult(
+        name=kernel.name,
+        path=kernel.path,
+        status=status,
+        launches=len({(each.launch.input.key, repr(each.launch.settings)) for each in _on_fullest_gpu(compared)}),
+        gpus=[_on_gpu(gpu, [pair for pair in pairs if pair.gpu == gpu], examined) for gpu in gpus] if compared else [],
+        tests=sorted({pair.input.file for pair in pairs if pair.head}),
+        cause=why_not_covered(examined)[0] if status == "not-covered" else NO_TIME * examined.is_cut_short,
+        diff=_diff(pairs) if status == "changed" else "",
+    )
+
+
+def why_not_covered(examined: Examined) -> tuple[str, str]:
+    """The kind of cause, and a sentence with the details."""
+    errors = [pair.head.error for pair in examined.pairs if pair.head and pair.head.error]
+    if examined.is_cut_short or (examined.main and not examined.pairs):
+        return NO_TIME, "The review's time ran out first."
+    if errors:
+        return NO_COMPILE, f"Triton reports {code(errors[0], 160)}, which this change did not cause."
+    return why_not_launched(examined.exploration, [pair.head_failure for pair in examined.pairs if pair.head_failure])
+
+
+def why_not_launched(found: Exploration, failures: Sequence[Failure] = ()) -> tuple[str, str]:
+    if not found.tests:
+        return NO_TEST, "No test reaches it."
+    failures = failures or found.failures
+    for error, _ in Counter(each.error for each in failures).most_common(1):
+        has_crashed = any(each.error.startswith("OutOfTime") or not each.stack for each in failures)
+        return CRASHED if has_crashed else TESTS_FAIL, f"On the fake GPU, its tests stop with {code(error, 160)}."
+    for reason, _ in Counter(each.reason.removeprefix("Skipped: ") for each in found.skips).most_common(1):
+        return SKIPPED, f"Its tests skip themselves: {code(reason, 160)}."
+    return NOT_LAUNCHED, f"{code(next(iter(found.tests)))} ran, and did not launch it."
+
+
+def _status(examined: Examined, problems: Sequence[Problem], *, has_base: bool) -> Status:
+    if any(problem.rule in BREAKING for problem in problems):
+        return "failed"
+    if not any(pair.head and pair.head.works for pair in examined.pairs):
+        return "not-covered"
+    if not examined.change.base:
+        return "new" if has_base else "compiled"
+    return "same" if all(map(_is_same, examined.pairs)) else "changed"
+
+
+def _is_same(pair: Pair) -> bool:
+    """What fails on both sides says nothing, and neither does a varied input that the head does not accept."""
+    old, new = pair.base, pair.head
+    if not (old and new):
+        return not (old or new) or (pair.input.is_varied and not (new and new.works))
+    if old.error and new.error:
+        return True
+    settings = [(each.grid, each.arguments, [*map(each.settings.get, OPTIONS)]) for each in (old.launch, new.launch)]
+    return pair.has_same_code and settings[0] == settings[1]
+
+
+def _on_fullest_gpu(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return [
+        each for gpu, _ in Counter(each.gpu for each in outcomes).most_common(1) for each in outcomes if each.gpu == gpu
+    ]
+
+
+def _on_gpu(gpu: FakeGpu, pairs: Sequence[Pair], examined: Examined) -> OnGpu:
+    """Of the inputs that every GPU had, so that rows can be compared."""
+    heads = [pair.head for pair in pairs if pair.head and pair.input in examined.main]
+    bases = [pair.base for pair in pairs if pair.base and pair.input in examined.main]
+    failed = next((each for each in heads if each.fails), None)
+    if failed:
+        remark = "some launches fail" if any(each.works for each in heads) else "fails"
+        remark = remark if failed.error else remark.replace("fails", "does not fit").replace("fail", "do not fit")
+    else:
+        remark = "" if heads else "not launched"
+    return OnGpu(gpu=gpu.label, before=_usage(bases), after=_usage(heads), remark=remark)
+
+
+def _usage(outcomes: Sequence[Outcome]) -> Usage | None:
+    compiled = [each.needs for each in outcomes if each.needs and not each.needs.error]
+    return Usage(**Needs.of_all(compiled).model_dump()) if compiled else None
+
+
+def _diff(pairs: Sequence[Pair]) -> str:
+    for pair in sorted(pairs, key=lambda pair: (pair.gpu.sm != 90, pair.input.is_varied)):
+        old, new = (side and side.needs for side in (pair.base, pair.head))
+        if old and new and old.assembly and new.assembly and old.digest != new.digest:
+            # One more instruction renumbers every later register, which would make every line differ.
+            before, after = [
+                re.sub(r"(%[a-z]+)\d+", r"\1", unpacked(each.assembly)).split("\n")[:MAX_COMPARED_LINES]
+                for each in (old, new)
+            ]
+            labels = f"base, {pair.gpu.label}", f"head, {pair.gpu.label}"
+            return "\n".join(islice(difflib.unified_diff(before, after, *labels, n=2, lineterm=""), MAX_DIFF_LINES))
+    return ""
