@@ -7,8 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINTS:%=--constraint %) 
 
 .PHONY: demo test test-all chaos lint
 
-# torch is gigabytes, and the demo needs it only where there is a GPU.
-demo: $(VENV)/.$(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),kernels,core)
+demo: $(VENV)/.kernels
 	$(BIN)/kernelwatch demo $(ARGS)
 
 test: lint
@@ -29,9 +28,8 @@ lint: $(VENV)/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.core: EXTRAS :=
 $(VENV)/.kernels: EXTRAS := [kernels]
 $(VENV)/.dev: EXTRAS := [kernels,dev]
-$(VENV)/.core $(VENV)/.kernels $(VENV)/.dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+$(VENV)/.kernels $(VENV)/.dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) '.$(EXTRAS)'
 	@touch $@

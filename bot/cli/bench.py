@@ -39,7 +39,7 @@ def bench(
         bool, typer.Option("--saved", help="BASE and HEAD are folders of results from vllm bench and lm_eval.")
     ] = False,
     python: Annotated[
-        Path | None, typer.Option(help="Use the packages and compiled code of this Python's vLLM.")
+        Path | None, typer.Option(help="Use this Python's packages, and its compiled vLLM if any.")
     ] = None,
     repo: common.Repo = None,
     as_json: common.Json = False,

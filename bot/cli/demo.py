@@ -23,6 +23,7 @@ def demo(keep: Annotated[bool, typer.Option("--keep", help="Keep it running unti
     with common.showing_progress() as progress:
         examples = [stories.narrow_the_moe_archs(progress), stories.add_b300_tables(progress)]
         examples += [stories.add_a_table_for(gpu.device, progress) for gpu in local_gpus()[:1]]
+        examples.append(stories.pipeline_the_prefill_kernel(progress))  # last, since it takes the longest
 
     with (
         tempfile.TemporaryDirectory(prefix="kernelwatch-") as folder,
@@ -36,7 +37,7 @@ def demo(keep: Annotated[bool, typer.Option("--keep", help="Keep it running unti
                 if story.command:
                     service.wait_for_tuning(pull)
             print_pull(common.stdout, hub, pull, story.background)
-        if len(examples) == 2:
+        if not local_gpus():
             common.stdout.print("On a machine with an NVIDIA GPU, the demo also times and tunes a table.")
         if keep:
             lines = [f"  {hub.url_of(pull)}" for pull in hub.pulls]

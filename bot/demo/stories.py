@@ -21,6 +21,7 @@ class Story:
     background: str
     command: str = ""
     """A command that a maintainer then posts."""
+    repository: str = "vllm"
 
 
 def narrow_the_moe_archs(progress: Progress) -> Story:
@@ -63,11 +64,23 @@ def add_a_table_for(device: Device, progress: Progress) -> Story:
         {path: base.text(_glm_table("NVIDIA_H200"))},
         "This is the table that vLLM 0.35.0 ships for H200. Is it better than none?",
         command=f"/tune {gpu_word(device.key)} tp=8",
+        repository="untuned-vllm",
+    )
+
+
+def pipeline_the_prefill_kernel(progress: Progress) -> Story:
+    base, path = release("0.35.0", progress), "vllm/v1/attention/ops/triton_prefill_attention.py"
+    return Story(
+        "0.35.0",
+        base,
+        "Use two pipeline stages in the Triton prefill attention",
+        {path: (base.text(path) or "").replace("num_stages=1", "num_stages=2")},
+        "This change is made up. An author who tests it on an H100 sees no problem.",
     )
 
 
 def stage(story: Story, hub: Hub) -> Pull:
-    repository = hub.host(f"demo/vllm-{story.version}", story.base)
+    repository = hub.host(f"demo/{story.repository}-{story.version}", story.base)
     pull = hub.open_pull(repository, story.title, story.files)
     if story.command:
         hub.say(pull, MAINTAINER, story.command)

@@ -125,6 +125,7 @@ def test_the_demo_runs_the_whole_service(bare_path, machine):
         "Every new row compiles for B300, and fits.",
         "No B300 runner is online.",
         "At this commit, vLLM looks for `E=160,N=192,device_name=NVIDIA_B300_SXM6_AC,dtype=fp8_w8a8.json`.",
+        "**`_fwd_kernel` no longer fits on A10, RTX 3090, L4, RTX 4090, RTX 5090 and GB10.**",
     ):
         assert words in done.stdout
 
