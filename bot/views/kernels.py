@@ -8,8 +8,8 @@ from workers.checks.kernels.results import KernelResult, OnGpu, Reach
 from workers.core.wording import code, counted
 
 MAX_FOLDS = 12
-COLUMNS = {"shared_bytes": "Shared memory", "registers": "Registers", "spilled_bytes": "Spills"}
-UNITS = "Shared memory is in bytes, and spills are in bytes for each thread. Each is the most that one launch needs."
+COLUMNS = {"shared_bytes": "Shared memory", "registers": "Registers", "spilled_bytes": "Spills for each thread"}
+UNITS = "Each figure is the most that one launch needs. Memory is in bytes."
 STATUSES = {"same": "the same code", "changed": "the code changed", "new": "new", "compiled": "compiled"}
 
 
@@ -19,7 +19,10 @@ def usage(kernels: Sequence[KernelResult]) -> Iterator[Fold]:
         (each for each in kernels if each.gpus), key=lambda each: (each.status != "failed", each.status == "same")
     )
     for kernel in shown[:MAX_FOLDS]:
-        table = Table(["GPU", *COLUMNS.values()], list(map(_row, kernel.gpus)), numeric=range(1, len(COLUMNS) + 1))
+        is_assembled = any(row.after and row.after.registers is not None for row in kernel.gpus)
+        fields = list(COLUMNS) if is_assembled else ["shared_bytes"]
+        rows = [_row(row, fields) for row in kernel.gpus]
+        table = Table(["GPU", *(COLUMNS[field] for field in fields)], rows, numeric=range(1, len(fields) + 1))
         title = f"{kernel.name} on each GPU: {STATUSES.get(kernel.status, kernel.status)}"
         yield Fold(title, [table, Paragraph(f"{UNITS} The kernel is in {code(kernel.path)}.")])
     if rest := shown[MAX_FOLDS:]:
@@ -51,9 +54,10 @@ def _causes(counts: Mapping[str, int]) -> Table:
     return Table(["Why a kernel is not covered", "Kernels"], rows, numeric=[1])
 
 
-def _row(row: OnGpu) -> list[str]:
+def _row(row: OnGpu, fields: Sequence[str]) -> list[str]:
     cells = []
-    for field in COLUMNS:
-        values = dict.fromkeys(f"{getattr(side, field):,}" for side in (row.before, row.after) if side)
-        cells.append(" → ".join(values) if row.after else "")
+    for field in fields:
+        values = dict.fromkeys(getattr(side, field, None) for side in (row.before, row.after))
+        is_known = getattr(row.after, field, None) is not None
+        cells.append(" → ".join(f"{value:,}" for value in values if is_known and value is not None))
     return [f"{row.gpu} ({row.remark})" if row.remark else row.gpu, *cells]

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import zlib
 from collections.abc import Mapping
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Literal
@@ -42,8 +43,13 @@ class _Lowered(BaseException):
     """Carries the facts out of a compile that stops early."""
 
 
-def compile_all(sources: Mapping[str, Source], detail: Detail = "registers") -> dict[str, Facts]:
-    """Each in a process of its own, so a crash or a hang costs one kernel."""
+def compile_all(
+    sources: Mapping[str, Source], detail: Detail = "registers", max_shared_bytes: Mapping[str, int] | None = None
+) -> dict[str, Facts]:
+    """Each in a process of its own, so a crash or a hang costs one kernel.
+
+    Of a kernel that needs more than its `max_shared_bytes`, only the memory is found out.
+    """
     for module in (triton.runtime.cache, triton.compiler.compiler):
         getattr(module, "triton_key", str)()  # hashing all of Triton takes a second, which every child would spend
     fork, cores = multiprocessing.get_context("fork"), min(len(os.sched_getaffinity(0)), MAX_WORKERS)
@@ -51,7 +57,8 @@ def compile_all(sources: Mapping[str, Source], detail: Detail = "registers") -> 
     while waiting or running:
         while waiting and len(running) < cores:
             kernel, (reader, writer) = waiting.pop(), fork.Pipe(duplex=False)
-            process = fork.Process(target=_compile, args=[writer, *sources[kernel], detail])
+            limit = -1 if detail == "memory" else (max_shared_bytes or {}).get(kernel)
+            process = fork.Process(target=_compile, args=[writer, sources[kernel], detail, limit])
             running[reader] = kernel, process
             process.start()
             writer.close()
@@ -69,10 +76,10 @@ def compile_ir(programs: Mapping[str, Facts], detail: Detail) -> dict[str, Facts
             file = Path(folder, f"{index}.{program['language']}")
             file.write_bytes(zlib.decompress(base64.b64decode(program["ir"])))
             sources[key] = str(file), GPUTarget(*program["target"]), program["options"]
-        return compile_all(sources, detail)
+        return compile_all(sources, detail, {key: program["max_shared_bytes"] for key, program in programs.items()})
 
 
-def _compile(answer: Connection, source: Any, target: Any, options: dict[str, Any], detail: Detail) -> None:
+def _compile(answer: Connection, source: Source, detail: Detail, max_shared_bytes: int | None) -> None:
     # Only a signal interrupts native code. The first goes by CPU time, so that a busy machine gives the same result.
     signal.setitimer(signal.ITIMER_PROF, TIMEOUT_S)
     signal.alarm(5 * TIMEOUT_S)
@@ -80,10 +87,10 @@ def _compile(answer: Connection, source: Any, target: Any, options: dict[str, An
         os.environ["TRITON_CACHE_DIR"] = folder
         for stream in (1, 2):  # a failing pass prints its whole module
             os.dup2(log.fileno(), stream)
-        if detail == "memory":
-            vars(llvm).update(to_module=_stop_before_llvm)
+        if max_shared_bytes is not None:
+            vars(llvm).update(to_module=partial(_stop_if_too_large, max_shared_bytes, llvm.to_module))
         try:
-            answer.send(facts_of(triton.compiler.compile(source, target=target, options=options), folder, detail))
+            answer.send(facts_of(triton.compiler.compile(*source), folder, detail))
         except _Lowered as lowered:
             answer.send(lowered.args[0])
         except Exception as error:
@@ -93,10 +100,13 @@ def _compile(answer: Connection, source: Any, target: Any, options: dict[str, An
             answer.send({"error": diagnostic[1][:300] if diagnostic and is_vague else describe(error)})
 
 
-def _stop_before_llvm(module: Any, _context: object) -> None:
+def _stop_if_too_large(max_shared_bytes: int, to_llvm: Any, module: Any, context: object) -> Any:
     """Memory is laid out by now, and LLVM and the assembler take most of the time."""
     sizes = {"shared_bytes": "ttg.shared", "tensor_columns": "ttg.tensor_memory_size"}
-    raise _Lowered({name: module.get_int_attr(attribute) or 0 for name, attribute in sizes.items()})
+    facts = {name: module.get_int_attr(attribute) or 0 for name, attribute in sizes.items()}
+    if facts["shared_bytes"] > max_shared_bytes:
+        raise _Lowered(facts)
+    return to_llvm(module, context)
 
 
 def _result(answer: Any, process: Any) -> Facts:

@@ -12,6 +12,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
+from config_tables.hardware.fakes import OLD_GPU
 from config_tables.hardware.gpus import Device
 from workers.core.memo import Memo
 from workers.runtime.probing import PACKAGE
@@ -98,7 +99,7 @@ class Compiler:
 
     def _compile(self, wanted: Iterable[tuple[Program, Device, int | None]], detail: Detail) -> None:
         requests = {
-            key: program.model_dump() | {"target": ("hip" if gpu.gfx else "cuda", gpu.gfx or sm, gpu.warp_size)}
+            key: _request(program, gpu, sm)
             for program, gpu, sm in wanted
             if (key := _key(program, gpu, sm, detail)) not in self._known
         }
@@ -116,6 +117,12 @@ def unpacked(text: str) -> str:
 def _first(program: Program, gpu: Device) -> int | None:
     """The first target of the GPU's generation, where that gets the same code."""
     return gpu.sm // 10 * 10 if gpu.sm in (86, 89, 103, 121) and program.is_portable else gpu.sm
+
+
+def _request(program: Program, gpu: Device, sm: int | None) -> dict[str, object]:
+    """A tile that is too large for a T4 would take its assembler ten times as long as any other GPU's."""
+    target = "hip" if gpu.gfx else "cuda", gpu.gfx or sm, gpu.warp_size
+    return program.model_dump() | {"target": target, "max_shared_bytes": gpu.shared_bytes if sm == OLD_GPU else None}
 
 
 def _key(program: Program, gpu: Device, sm: int | None, detail: Detail) -> str:

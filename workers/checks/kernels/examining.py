@@ -30,8 +30,6 @@ class Examination:
 
     def examine(self, kernels: Sequence[Examined]) -> None:
         self._names = [side.id for kernel in kernels for side in (kernel.change.base, kernel.change.head) if side]
-        for side in filter(None, (self._head, self._base)):
-            side.recorder.start(self._gpus[0].platform)
         found = {kernel.change.kernel.id: kernel.exploration for kernel in kernels}
         explore(self._head.recorder, found, self._gpus, self._budget)
         if self._base:
@@ -96,23 +94,17 @@ class Examination:
         jobs = [Job(gpu, file, shared | {"inputs": list(inputs.values())}) for (gpu, file), inputs in by_file.items()]
         if jobs:
             self._budget.progress("Recording launches for each GPU", self._done)
-        started = [(self._head, self._head.recorder.submit(jobs))]
+        self._head.record(jobs)
         if base := self._base:
-            as_guests = [replace(job, uses_guest=job.file in base.recorder.guests) for job in jobs]
-            started.append((base, base.recorder.submit(as_guests)))
-        for side, futures in started:
-            for job, recording in (each for future in futures for each in future.result()):
-                side.keep(job, recording)
-        if base:
-            for job, recording in base.recorder.run(list(_with_own_tests(base, jobs))):
-                base.keep(job, recording)
+            base.record([replace(job, uses_guest=job.file in base.recorder.guests) for job in jobs])
+            base.record(list(_with_own_tests(base, jobs)))
 
     def _compile(self) -> None:
         """The inputs for every GPU go first, because they often show that the rest need only be tried for fit."""
         for is_wanted in (_is_main, _needs_instructions):
             self._compile_where(self._head, is_wanted, "assembly")
             self._compile_where(self._base, is_wanted, "assembly")
-        self._compile_where(self._head, lambda _, pair: not pair.has_same_ir, "memory")
+        self._compile_where(self._head, _needs_memory, "memory")
         self._compile_where(self._base, lambda _, pair: bool(pair.head and pair.head.fails), "memory")
         for kernel in self._kernels:
             kernel.pair_up(self._base, self._head, self._gpus)
@@ -145,8 +137,12 @@ def _broken(kernel: Examined) -> list[Pair]:
 
 
 def _is_main(kernel: Examined, pair: Pair) -> bool:
-    """These are compiled even if both sides have the same IR, to show that the kernel works."""
-    return pair.input in kernel.main
+    return pair.input in kernel.main and not pair.has_same_ir
+
+
+def _needs_memory(kernel: Examined, pair: Pair) -> bool:
+    """The inputs for every GPU are compiled even if both sides have the same IR, to show that the kernel works."""
+    return pair.input in kernel.main or not pair.has_same_ir
 
 
 def _needs_instructions(kernel: Examined, pair: Pair) -> bool:

@@ -14,8 +14,9 @@ class Usage(BaseModel):
     """The most that any launch needs."""
 
     shared_bytes: int
-    registers: int
-    spilled_bytes: int
+    registers: int | None = None
+    """None where the assembler did not run."""
+    spilled_bytes: int | None = None
 
 
 class OnGpu(BaseModel):

@@ -1,7 +1,7 @@
 """One side of a change: the launches recorded on it, and what the compiler made of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from config_tables.hardware.fakes import FakeGpu
@@ -17,6 +17,7 @@ class Outcome:
 
     launch: Launch
     gpu: FakeGpu
+    triton: str
     needs: Needs | None
     """None if it was not compiled."""
     is_compiled: bool = True
@@ -24,7 +25,8 @@ class Outcome:
 
     @property
     def ir(self) -> list[str]:
-        return [program.digest for program in self.launch.programs if not program.error]
+        """Another Triton may make other code of the same IR."""
+        return [f"{program.digest} {self.triton}" for program in self.launch.programs if not program.error]
 
     @property
     def code(self) -> tuple[str, int] | None:
@@ -56,8 +58,12 @@ class Side:
         self._launches: dict[tuple[FakeGpu, str], list[Launch]] = {}
         self._failures: dict[tuple[FakeGpu, str], Failure | None] = {}
 
-    def keep(self, job: Job, recording: Recording) -> None:
-        """It replaces what was known of the job's inputs."""
+    def record(self, jobs: Sequence[Job]) -> None:
+        """It replaces what was known of the jobs' inputs."""
+        for job, recording in self.recorder.run(jobs):
+            self._keep(job, recording)
+
+    def _keep(self, job: Job, recording: Recording) -> None:
         launches = defaultdict(list)
         for launch in recording.launches:
             launches[launch.input.key].append(launch)
@@ -86,4 +92,4 @@ class Side:
         """An autotuner passes over configs that fail, so the first that fits counts."""
         known = [needs for program in launch.programs if (needs := self.compiler.needs(program, gpu))]
         best = min(known, key=lambda needs: (not needs.fits(gpu), bool(needs.error)), default=None)
-        return Outcome(launch, gpu, best, is_compiled=len(known) == len(launch.programs))
+        return Outcome(launch, gpu, self.triton, best, is_compiled=len(known) == len(launch.programs))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from workers.checks.kernels.recording.recorder import Recorder
+from workers.checks.kernels.recording.recorder import Recorder, RecordingProbe, exported
 from workers.checks.kernels.side import Side
 from workers.checks.kernels.source.graph import Graph
 from workers.repo.pins import pinned_triton
@@ -26,22 +26,24 @@ def sides(base: Graph | None, head: Graph, context: RunContext) -> Iterator[tupl
     """The packages are those that the base names, since the head may be a stranger's."""
     own_triton()
     packages = packages_for((base or head).tree, context.progress)
+    guests: dict[Graph, dict[str, str]] = {head: {}}
+    if base:
+        tests = (path for path in head.texts if path.startswith("tests/"))
+        guests[base] = {path: head.texts[path] for path in tests if base.texts.get(path) != head.texts[path]}
     with ExitStack() as running:
         empty = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="kernelwatch-")))
+        roots = {graph: running.enter_context(exported(graph.tree, own)) for graph, own in guests.items()}
 
         @cache
-        def compiler_with(triton: Triton) -> Compiler:
+        def tools_with(triton: Triton) -> tuple[RecordingProbe, Compiler]:
+            probe = running.enter_context(RecordingProbe(list(roots.values()), triton, packages, context.sandbox))
             running.callback((compiler := Compiler(triton, context.sandbox, empty)).probe.stop)
-            return compiler
+            return probe, compiler
 
-        def side(graph: Graph, guests: dict[str, str]) -> Side:
+        def side(graph: Graph) -> Side:
             pinned = pinned_triton(graph.tree)
             triton = (pinned and Version(pinned) >= OLDEST_TRITON and install(pinned, context.progress)) or own_triton()
-            recorder = Recorder(graph.tree, triton, packages, context.sandbox, running, guests)
-            return Side(graph, recorder, compiler_with(triton), triton.version)
+            probe, compiler = tools_with(triton)
+            return Side(graph, Recorder(probe, roots[graph], guests[graph]), compiler, triton.version)
 
-        tests = {path: text for path, text in head.texts.items() if path.startswith("tests/")}
-        old = side(base, {path: text for path, text in tests.items() if base.texts.get(path) != text}) if base else None
-        yield old, (new := side(head, {}))
-        for each in filter(None, (old, new)):
-            each.recorder.keep_bytecode()
+        yield side(base) if base else None, side(head)

@@ -81,7 +81,7 @@ def _is_same(pair: Pair) -> bool:
     old, new = pair.base, pair.head
     if not (old and new):
         return not (old or new) or (pair.input.is_varied and not (new and new.works))
-    if old.error and new.error:
+    if old.fails and new.fails:
         return True
     settings = [(each.grid, each.arguments, [*map(each.settings.get, OPTIONS)]) for each in (old.launch, new.launch)]
     return pair.has_same_code and settings[0] == settings[1]
@@ -95,12 +95,14 @@ def _on_fullest_gpu(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 def _on_gpu(gpu: FakeGpu, pairs: Sequence[Pair], examined: Examined) -> OnGpu:
     """Of the inputs that every GPU had, so that rows can be compared."""
-    heads = [pair.head for pair in pairs if pair.head and pair.input in examined.main]
-    bases = [pair.base for pair in pairs if pair.base and pair.input in examined.main]
+    pairs = [pair for pair in pairs if pair.input in examined.main]
+    heads, bases = [pair.head for pair in pairs if pair.head], [pair.base for pair in pairs if pair.base]
     failed = next((each for each in heads if each.fails), None)
     if failed:
         remark = "some launches fail" if any(each.works for each in heads) else "fails"
         remark = remark if failed.error else remark.replace("fails", "does not fit").replace("fail", "do not fit")
+        if all(pair.base and pair.base.fails for pair in pairs if pair.head and pair.head.fails):
+            remark += ", as on the base"
     else:
         remark = "" if heads else "not launched"
     return OnGpu(gpu=gpu.label, before=_usage(bases), after=_usage(heads), remark=remark)
@@ -108,7 +110,8 @@ def _on_gpu(gpu: FakeGpu, pairs: Sequence[Pair], examined: Examined) -> OnGpu:
 
 def _usage(outcomes: Sequence[Outcome]) -> Usage | None:
     compiled = [each.needs for each in outcomes if each.needs and not each.needs.error]
-    return Usage(**Needs.of_all(compiled).model_dump()) if compiled else None
+    known = None if any(each.digest for each in compiled) else {"shared_bytes"}
+    return Usage(**Needs.of_all(compiled).model_dump(include=known)) if compiled else None
 
 
 def _diff(pairs: Sequence[Pair]) -> str:

@@ -20,11 +20,12 @@ def compiled(source: bytes, path: str, *, is_test: bool) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True, optimize=int(is_test))
 
 
-def install(shared: Path, own: Path, root: Path) -> None:
+def install(shared: Path, own: Path, roots: list[Path]) -> None:
     """`shared` is read-only. What it lacks goes to `own`, with a list of the sources."""
+    tests = tuple(f"{root}/tests/" for root in roots)
 
     def source_to_code(_: object, source: bytes, path: str, **__: Any) -> CodeType:
-        name = name_for(source, is_test=(is_test := path.startswith(f"{root}/tests/")))
+        name = name_for(source, is_test=(is_test := path.startswith(tests)))
         for file in (shared / name, own / name):
             if file.exists():
                 code: CodeType = marshal.loads(file.read_bytes())
@@ -37,6 +38,4 @@ def install(shared: Path, own: Path, root: Path) -> None:
         draft.replace(file)
         return code
 
-    own.mkdir()
-    (own / "sources").touch()
     setattr(SourceFileLoader, "source_to_code", source_to_code)  # noqa: B010

@@ -1,91 +1,77 @@
-"""Runs each job in a copy of this process, so that vLLM is imported once, and a crash costs one case."""
+"""A tree of processes in which each import is done once: libraries, then vLLM, then what depends on the GPU.
 
+A job is handed down the tree with its connection. So wherever a process dies, its jobs' connections close.
+"""
+
+import gc
 import json
 import os
 import signal
-import tempfile
-import time
-from dataclasses import dataclass, field
-from typing import IO, Any
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
-from workers.probe.protocol import serve
-
-Job = dict[str, Any]
-SILENT_S = 150
-"""A job that reports nothing for this long is stuck where its own timer cannot stop it."""
-MAX_RESTARTS, MAX_EVENT_BYTES = 2, 4 * 1024**2
+Route = dict[str, Any]
+"""What decides a job's way: its `root`, its `platform` and its `gpu`."""
+MAX_ROUTE_BYTES, IMPORT_S = 2**16, 600
 
 
-@dataclass
-class Forked(BaseException):
-    """Leaves the serving loop, in the copy that is to do this job."""
-
-    job: Job
-    events: IO[str]
+def connected_pair() -> tuple[socket.socket, socket.socket]:
+    return socket.socketpair(type=socket.SOCK_SEQPACKET)
 
 
-@dataclass
-class _Run:
-    job: Job
-    events: list[Job] = field(default_factory=list)
-    restarts: int = 0
+def hand_down(child: socket.socket, route: Route, connection: int) -> None:
+    with suppress(OSError):  # it has died
+        socket.send_fds(child, [json.dumps(route).encode()], [connection])
 
-    def start(self) -> None:
-        self._log = tempfile.TemporaryFile("a+", buffering=1)  # noqa: SIM115
-        self._pid = os.fork()
-        if not self._pid:
-            os.setsid()  # so that what a test starts can be ended with it
-            raise Forked(self.job | {"begun": [each["begun"] for each in self.events if "begun" in each]}, self._log)
 
-    def is_over(self) -> bool:
-        status = os.fstat(self._log.fileno())
-        is_stuck = time.time() - status.st_mtime > SILENT_S or status.st_size > MAX_EVENT_BYTES
-        if not (is_stuck or os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
-            return False
-        os.killpg(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
-        with self._log:
-            self._log.seek(0)
-            events = [json.loads(line) for line in self._log.readlines(MAX_EVENT_BYTES) if line.endswith("}\n")]
-        self.events += events
-        if events[-1:] == [{"end": True}]:
-            return True
-        last = next((each["begun"] for each in reversed(events) if "begun" in each), None)
-        cause = "it hung or printed too much" if is_stuck else "it crashed Python, or ran too long"
-        self.events.append({"failure": {"error": cause, "kind": "unknown", "input": last}})
-        if last is None or self.restarts >= MAX_RESTARTS or status.st_size > MAX_EVENT_BYTES:
-            return True
-        self.restarts += 1
-        self.start()
+class Node:
+    """This process's place in the tree. Each method serves jobs for ever, and returns only in a new child."""
+
+    def __init__(self, parent: socket.socket) -> None:
+        self._parent = parent
+
+    def fork_for_each(self, key: Callable[[Route], object]) -> Route:
+        """The child gets every job with the same key."""
+        children: dict[str, socket.socket] = {}
+        while True:
+            route, connection = self._next()
+            if (name := repr(key(route))) not in children:
+                children[name], theirs = connected_pair()
+                if _is_new_child():
+                    for inherited in (connection, self._parent, *children.values()):
+                        inherited.close()
+                    self._parent = theirs
+                    signal.alarm(IMPORT_S)
+                    return route
+                theirs.close()
+            with connection:
+                hand_down(children[name], route, connection.fileno())
+
+    def fork_for_each_job(self) -> tuple[Route, socket.socket]:
+        while True:
+            route, connection = self._next()
+            if _is_new_child():
+                self._parent.close()
+                os.setsid()  # so that what a test starts can be ended with it
+                gc.enable()
+                return route, connection
+            connection.close()
+
+    def _next(self) -> tuple[Route, socket.socket]:
+        signal.alarm(0)
+        message, connections, *_ = socket.recv_fds(self._parent, MAX_ROUTE_BYTES, 1)
+        if not message:
+            os._exit(0)
+        os.set_inheritable(connections[0], False)
+        return json.loads(message), socket.socket(fileno=connections[0])
+
+
+def _is_new_child() -> bool:
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for them
+    if os.fork():
         return False
-
-
-def run(jobs: list[Job], parallel: int) -> list[list[Job]]:
-    """Each job's events."""
-    runs = list(map(_Run, jobs))
-    waiting, running = runs[::-1], list[_Run]()
-    while waiting or running:
-        while waiting and len(running) < parallel:
-            running.append(waiting.pop())
-            running[-1].start()
-        time.sleep(0.02)
-        running = [each for each in running if not each.is_over()]
-    return [each.events for each in runs]
-
-
-def next_job(replies: int, **operations: Any) -> Forked:
-    """Serves requests. It returns only in a copy of this process."""
-    os.dup2(replies, 1)
-    try:
-        serve({"run": run, **operations})
-    except Forked as forked:
-        os.close(replies)
-        silence()
-        return forked
-    os._exit(0)
-
-
-def silence() -> None:
-    """What tests print is of no use, and must not fill anything."""
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    return True

@@ -1,14 +1,24 @@
-"""Stubs for GPU libraries that are not installed. One import of them would stop a whole file of tests."""
+"""vLLM's libraries: slow ones are imported early, and GPU libraries that are not installed get stubs."""
 
 import builtins
 import dis
+import importlib
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from workers.probe.recording.extensions import CompiledOp
 
+PRELOADED = (
+    *("torch._inductor.pattern_matcher", "torch._inductor.utils"),  # these must not see a GPU
+    *("aiohttp", "cv2", "fastapi", "huggingface_hub._snapshot_download", "openai", "openai.types.responses", "pandas"),
+    *("opentelemetry.exporter.otlp.proto.grpc.trace_exporter", "prometheus_client", "requests", "scipy.signal"),
+    *(f"transformers.models.auto.{kind}_auto" for kind in ("image_processing", "modeling", "processing")),
+    *("torch.utils.cpp_extension", "triton.experimental.gluon", "xgrammar"),
+)
+"""They take most of the time to import vLLM, and are the same for both sides and every GPU."""
 STUBBED = (
     *("aiter", "cuda", "cutlass", "deep_gemm", "flash_attn", "flashinfer", "quack", "ray", "tilelang", "torchaudio"),
     *("torchvision", "triton_kernels", "vllm.third_party", "vllm.vllm_flash_attn"),
@@ -33,7 +43,14 @@ class Stub(metaclass=_Anything):
     """It serves as a module, a base class, a decorator and a type."""
 
 
+def preload() -> None:
+    for name in PRELOADED:
+        with suppress(Exception):  # this commit may not need it
+            importlib.import_module(name)
+
+
 def install(root: Path) -> None:
+    """Without a stub, one import would stop a whole file of tests."""
     real_import = builtins.__import__
 
     def import_or_stub(name: str, *args: Any, **kwargs: Any) -> Any:

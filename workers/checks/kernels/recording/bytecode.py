@@ -2,7 +2,7 @@
 
 import marshal
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -15,12 +15,12 @@ def folder() -> Path:
     return cache_folder("bytecode")
 
 
-def add(sources: Iterable[str], root: Path, packages: Iterable[Path]) -> None:
-    cache, allowed = folder(), [each.resolve() for each in (root, *packages)]
+def add(sources: Iterable[str], roots: Sequence[Path], packages: Iterable[Path]) -> None:
+    cache, allowed = folder(), [each.resolve() for each in (*roots, *packages)]
     for file in map(Path, set(sources)):
         with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
             if file.suffix == ".py" and any(map(file.resolve().is_relative_to, allowed)):
-                _add(file.read_bytes(), cache, is_test=file.is_relative_to(root / "tests"))
+                _add(file.read_bytes(), cache, is_test=any(file.is_relative_to(root / "tests") for root in roots))
 
 
 def _add(source: bytes, cache: Path, *, is_test: bool) -> None:
