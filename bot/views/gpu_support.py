@@ -71,7 +71,9 @@ def _gaps(gpu: Gpu, build: Build, sources: Sources) -> Iterator[Block]:
     if paths := support.ptx_only:
         yield Paragraph(f"{file_names(paths)}. The driver compiles these at start-up.", lead="PTX only:")
     if paths := support.missing:
-        yield Paragraph(f"{file_names(paths)}. These are built only for other GPUs.", lead="Missing:")
+        yield Paragraph(
+            f"{file_names(paths)}. It is normal that some kernels are for other GPUs.", lead="Not built for it:"
+        )
 
 
 def _general_images(build: Build, sources: Sources) -> Images:

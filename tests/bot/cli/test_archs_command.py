@@ -29,7 +29,7 @@ def test_a_long_list_of_targets_is_split():
     [
         (
             ["RTX 4090"],
-            ["RTX 4090 (sm_89)", "runs on this GPU. This holds for the CUDA 13.2 wheel", "Missing:"],
+            ["RTX 4090 (sm_89)", "runs on this GPU. This holds for the CUDA 13.2 wheel", "Not built for it:"],
             ["PTX only", "ROCm", "does not"],
         ),
         (

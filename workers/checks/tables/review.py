@@ -16,7 +16,7 @@ from workers.checks.tables.findings import report_of
 from workers.checks.tables.loaders.dependencies import Dependencies, dependencies_of
 from workers.checks.tables.loaders.down import down_problems
 from workers.checks.tables.loaders.imports import import_problems
-from workers.checks.tables.loaders.renaming import blame_code
+from workers.checks.tables.loaders.renaming import BLAMED_ON_CODE, blame_code
 from workers.checks.tables.loaders.review import review_loaders
 from workers.checks.tables.loaders.statements import changes_code
 from workers.checks.tables.loading import loading_problems, never_loaded, sorted_by_device, unreadable, whereabouts
@@ -75,7 +75,7 @@ def review(change: Change, task: TablesTask, context: RunContext) -> Report:
         context.progress(f"Asking the loader about {counted(len(paths), 'table')}")
         found, report = _review_tables(change, paths, touched, task, context, gpus)
     if code_files:
-        lost = [each for each in report.findings if each.rule == "unreachable" and touched.isdisjoint(each.paths)]
+        lost = [each for each in report.findings if each.rule in BLAMED_ON_CODE and touched.isdisjoint(each.paths)]
         blame_code(lost, change, code_files, gpus, context.sandbox)
     if names := file_names(path for path in python if path not in code_files):
         report.checked.append(Checked(check="tables", summary=f"Only comments and layout change in {names}."))

@@ -11,7 +11,8 @@ from typing import Any
 
 from workers.probe.recording.forking import hand_down
 
-Job = Event = dict[str, Any]
+Job = dict[str, Any]
+Event = dict[str, Any]
 SILENT_S = 150
 """A job that reports nothing for this long is stuck where its own timer cannot stop it."""
 MAX_RESTARTS, MAX_EVENT_BYTES = 2, 4 * 1024**2

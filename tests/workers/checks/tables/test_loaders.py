@@ -173,6 +173,14 @@ def test_a_renamed_device_is_blamed_on_the_line_that_renames_it(review):
     assert "device_name=nvidia_h200" in finding.detail
 
 
+def test_a_loader_that_no_longer_reads_its_tables_is_blamed_on_its_own_line(review):
+    path, line = "vllm/model_executor/layers/fused_moe/fused_moe.py", 'pop("triton_version", None)'
+    finding = review((path, line, 'pop("triton_version")')).findings[0]
+    [place] = finding.locations
+    assert line in release(NEW).text(path).splitlines()[place.line - 1]
+    assert "The loader raises `KeyError: 'triton_version'`. Correct that code." in finding.detail
+
+
 def test_comments_alone_run_nothing(review):
     report = review((GEMM_CODE, "# Default config\n", "# The default\n"))
     assert [each.summary for each in report.checked] == ["Only comments and layout change in `fp8_utils.py`."]

@@ -178,7 +178,7 @@ def _advice(unsure: Sequence[Measure], rows: int) -> str:
     change = f"The {'largest of these changes' if unsure[1:] else 'change'} is {row.change:+.1%}"
     change += f", for {row.label}" if unsure[1:] else ""
     if row.estimate:
-        needed = rounds_to_settle(row.estimate, runs, rows, SMALLEST_CHANGE)
+        needed = max(MIN_USEFUL_RUNS, rounds_to_settle(row.estimate, runs, rows, SMALLEST_CHANGE))
         return f"{change}. That is within the noise of {counted(runs, 'run')}. Save about {needed} runs on each side."
     cause = "A side has only one run" if runs == 1 else "All runs have the same value"
     return (

@@ -1,4 +1,4 @@
-"""When changed code stops vLLM from finding tables that did not change, the code is what to point at."""
+"""When changed code stops vLLM from finding or reading tables that did not change, the code is what to point at."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -20,6 +20,7 @@ from workers.runtime.probing import python_of
 from workers.runtime.sandbox import Sandbox
 
 MAX_PLACES = 3
+BLAMED_ON_CODE = "unreachable", "invalid"
 
 
 def blame_code(
@@ -40,14 +41,16 @@ def blame_code(
     places = [Location(path=each.path, line=each.line) for each in suspects]
     where = listed((code(f"{each.path}:{each.line}") for each in places), MAX_PLACES) or file_names(changed)
     for finding, case in cases:
-        example = ""
+        example, intent = "", "names are intentional, rename"
         with suppress(KeyError, IndexError, ValidationError):
-            wanted, old = Lookup.model_validate(answers[case].result).sought[-1], finding.paths[0]
-            if wanted != old:
+            lookup, old = Lookup.model_validate(answers[case].result), finding.paths[0]
+            if finding.rule == "invalid":
+                example, intent = f" The loader raises {code(lookup.error)}.", "format is intentional, update"
+            elif (wanted := lookup.sought[-1]) != old:
                 example = f" It now asks for {_telling(wanted, old)} instead of {_telling(old, wanted)}."
         finding.detail = (
             f"The cause is the change to {where}, and not a change to the tables.{example} "
-            "Correct that code. If the new names are intentional, rename the tables too."
+            f"Correct that code. If the new {intent} the tables too."
         )
         finding.locations, finding.particulars = places[:MAX_PLACES] or finding.locations, {}
 
