@@ -5,32 +5,26 @@ It works with every Triton from 3.0 on, so it touches little of Triton but `comp
 
 import base64
 import hashlib
-import multiprocessing
 import os
 import re
-import signal
 import subprocess
 import tempfile
 import zlib
 from collections.abc import Mapping
 from functools import partial
-from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Literal
 
 import triton
-import triton.compiler
 from triton._C.libtriton import llvm
 from triton.backends.compiler import GPUTarget
 
+from workers.probe.frontend import skip_hashing_triton
+from workers.probe.isolating import Facts, isolated
 from workers.probe.protocol import describe, serve
 
-Facts = dict[str, Any]
 Detail = Literal["memory", "registers", "assembly"]
 """How much is found out. Each includes the one before."""
-Source = tuple[Any, Any, dict[str, Any]]
-"""The arguments of Triton's `compile`."""
-TIMEOUT_S, MAX_WORKERS = 120, 32
 ASYNC_COPY = re.compile(r"\bcp\.async\.(?:c[ag]|bulk\.tensor)\b|\b(?:global|buffer)_load_.*lds")
 MATRIX_INSTRUCTION = re.compile(r"\b(?:mma\.sync|wgmma\.mma_async|tcgen05\.mma|v_mfma|v_smfmac|v_wmma)")
 # Line information, comments and debug labels. They differ between kernels whose instructions are the same.
@@ -43,61 +37,32 @@ class _Lowered(BaseException):
     """Carries the facts out of a compile that stops early."""
 
 
-def compile_all(
-    sources: Mapping[str, Source], detail: Detail = "registers", max_shared_bytes: Mapping[str, int] | None = None
-) -> dict[str, Facts]:
-    """Each in a process of its own, so a crash or a hang costs one kernel.
-
-    Of a kernel that needs more than its `max_shared_bytes`, only the memory is found out.
-    """
-    for module in (triton.runtime.cache, triton.compiler.compiler):
-        getattr(module, "triton_key", str)()  # hashing all of Triton takes a second, which every child would spend
-    fork, cores = multiprocessing.get_context("fork"), min(len(os.sched_getaffinity(0)), MAX_WORKERS)
-    waiting, running, results = list(sources)[::-1], dict[Any, tuple[str, Any]](), {}
-    while waiting or running:
-        while waiting and len(running) < cores:
-            kernel, (reader, writer) = waiting.pop(), fork.Pipe(duplex=False)
-            limit = -1 if detail == "memory" else (max_shared_bytes or {}).get(kernel)
-            process = fork.Process(target=_compile, args=[writer, sources[kernel], detail, limit])
-            running[reader] = kernel, process
-            process.start()
-            writer.close()
-        for ready in wait(list(running)):
-            kernel, process = running.pop(ready)
-            results[kernel] = _result(ready, process)
-    return results
+def compile_all(programs: Mapping[str, Facts], detail: Detail) -> dict[str, Facts]:
+    """For what `frontend` gave. Of a program that needs more than its `max_shared_bytes`, only that is found out."""
+    skip_hashing_triton()
+    return isolated({key: partial(_compile, program, detail) for key, program in programs.items()})
 
 
-def compile_ir(programs: Mapping[str, Facts], detail: Detail) -> dict[str, Facts]:
-    """For what `recording.frontend` gave."""
-    with tempfile.TemporaryDirectory() as folder:
-        sources = {}
-        for index, (key, program) in enumerate(programs.items()):
-            file = Path(folder, f"{index}.{program['language']}")
-            file.write_bytes(zlib.decompress(base64.b64decode(program["ir"])))
-            sources[key] = str(file), GPUTarget(*program["target"]), program["options"]
-        return compile_all(sources, detail, {key: program["max_shared_bytes"] for key, program in programs.items()})
-
-
-def _compile(answer: Connection, source: Source, detail: Detail, max_shared_bytes: int | None) -> None:
-    # Only a signal interrupts native code. The first goes by CPU time, so that a busy machine gives the same result.
-    signal.setitimer(signal.ITIMER_PROF, TIMEOUT_S)
-    signal.alarm(5 * TIMEOUT_S)
+def _compile(program: Facts, detail: Detail) -> Facts:
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+", errors="replace") as log:
         os.environ["TRITON_CACHE_DIR"] = folder
         for stream in (1, 2):  # a failing pass prints its whole module
             os.dup2(log.fileno(), stream)
-        if max_shared_bytes is not None:
-            vars(llvm).update(to_module=partial(_stop_if_too_large, max_shared_bytes, llvm.to_module))
+        if (limit := -1 if detail == "memory" else program["max_shared_bytes"]) is not None:
+            vars(llvm).update(to_module=partial(_stop_if_too_large, limit, llvm.to_module))
+        (file := Path(folder, f"kernel.{program['language']}")).write_bytes(
+            zlib.decompress(base64.b64decode(program["ir"]))
+        )
         try:
-            answer.send(facts_of(triton.compiler.compile(*source), folder, detail))
+            compiled = triton.compile(str(file), GPUTarget(*program["target"]), program["options"])
+            return facts_of(compiled, folder, detail)
         except _Lowered as lowered:
-            answer.send(lowered.args[0])
+            return dict(lowered.args[0])
         except Exception as error:
             log.seek(0)
             diagnostic = re.search(r"(?<!PTXAS )\b(?:error|fatal)\s*: (.+)", f"{log.read()}\n{error}")
             is_vague = diagnostic and re.search("PassManager|ptxas|PTX", str(error))
-            answer.send({"error": diagnostic[1][:300] if diagnostic and is_vague else describe(error)})
+            return {"error": diagnostic[1][:300] if diagnostic and is_vague else describe(error)}
 
 
 def _stop_if_too_large(max_shared_bytes: int, to_llvm: Any, module: Any, context: object) -> Any:
@@ -107,19 +72,6 @@ def _stop_if_too_large(max_shared_bytes: int, to_llvm: Any, module: Any, context
     if facts["shared_bytes"] > max_shared_bytes:
         raise _Lowered(facts)
     return to_llvm(module, context)
-
-
-def _result(answer: Any, process: Any) -> Facts:
-    try:
-        with answer:
-            return dict(answer.recv())
-    except EOFError:
-        process.join()
-        if process.exitcode in (-signal.SIGPROF, -signal.SIGALRM, -signal.SIGKILL):
-            return {"error": f"the compiler ran out of memory, or took over {TIMEOUT_S} s", "is_repeatable": False}
-        return {"error": "Triton's compiler crashed"}
-    finally:
-        process.join()
 
 
 def facts_of(compiled: Any, folder: str, detail: Detail) -> Facts:
@@ -152,4 +104,4 @@ def _total(pattern: str, text: str) -> int:
 
 
 if __name__ == "__main__":
-    serve({"compile": compile_ir})
+    serve({"compile": compile_all})

@@ -15,8 +15,8 @@ import triton
 from triton.compiler import ASTSource
 
 from workers.probe.commit import Commit
-from workers.probe.compiler import MAX_WORKERS, TIMEOUT_S
 from workers.probe.drivers import Device
+from workers.probe.isolating import MAX_WORKERS, TIMEOUT_S
 from workers.probe.launches import Launch
 from workers.probe.protocol import describe
 

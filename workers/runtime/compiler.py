@@ -2,12 +2,11 @@
 
 import base64
 import hashlib
-import os
 import re
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
@@ -15,16 +14,16 @@ from pydantic import BaseModel, Field
 from config_tables.hardware.fakes import OLD_GPU
 from config_tables.hardware.gpus import Device
 from workers.core.memo import Memo
-from workers.runtime.probing import PACKAGE
-from workers.runtime.sandbox import Sandbox
+from workers.runtime.probing import PACKAGE, ProbeError
+from workers.runtime.sandbox import CORES, Sandbox
 from workers.runtime.tritons import Triton, triton_probe
 
-KERNELS_PER_REQUEST = 16 * (os.cpu_count() or 1)
+KERNELS_PER_REQUEST = min(16 * CORES, 128)
 COMPILE_S = 3600
 TENSOR_MEMORY_COLUMNS = 512
 MAX_TEXT_BYTES = 16 * 1024**2
-Detail = Literal["assembly", "memory"]
-"""`memory` is far quicker, and says only whether a program compiles and fits."""
+Detail = Literal["assembly", "registers", "memory"]
+"""Each includes the next. `memory` is far quicker, and says only whether a program compiles and fits."""
 
 
 class Needs(BaseModel):
@@ -64,6 +63,7 @@ class Program(BaseModel):
     options: dict[str, bool | int | Annotated[str, Field(pattern=r"^[\w,=-]*$")]] = {}
     error: str | None = None
     """The front end raised this, so there is no IR."""
+    is_repeatable: bool = True
     calls: list[tuple[str, int]] = []
     """The way to the error: each function, and the line counted from its `def`."""
 
@@ -78,15 +78,16 @@ class Program(BaseModel):
 
 
 class Compiler:
-    def __init__(self, triton: Triton, sandbox: Sandbox, empty_folder: Path) -> None:
+    def __init__(self, triton: Triton, sandbox: Sandbox, running: ExitStack) -> None:
         self._memo = Memo(hashlib.sha256((PACKAGE / "probe/compiler.py").read_bytes()).hexdigest(), triton.version)
         self._known: dict[str, Needs] = {}
-        self.probe = triton_probe(sandbox, "compiler", empty_folder, triton)
+        self._probe = triton_probe(sandbox, "compiler", None, triton)
+        running.callback(self._probe.stop)
 
     def needs(self, program: Program, gpu: Device) -> Needs | None:
         """None until it has been compiled."""
         if program.error:
-            return Needs(error=program.error)
+            return Needs(error=program.error, is_repeatable=program.is_repeatable)
         keys = (_key(program, gpu, sm, detail) for detail in get_args(Detail) for sm in (gpu.sm, _first(program, gpu)))
         return next(filter(None, map(self._known.get, keys)), None)
 
@@ -105,7 +106,9 @@ class Compiler:
         }
         self._known |= {key: Needs.model_validate_json(text) for key, text in self._memo.get(list(requests)).items()}
         if missing := {key: request for key, request in requests.items() if key not in self._known}:
-            found = self.probe.ask("compile", dict[str, Needs], COMPILE_S, programs=missing, detail=detail)
+            found = self._probe.ask("compile", dict[str, Needs], COMPILE_S, programs=missing, detail=detail)
+            if found.keys() != missing.keys():
+                raise ProbeError("the probe answered for other kernels")
             self._memo.put({key: needs.model_dump_json() for key, needs in found.items() if needs.is_repeatable})
             self._known |= found
 

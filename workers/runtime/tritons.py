@@ -62,9 +62,10 @@ def package_folders() -> list[Path]:
     return list(dict.fromkeys(Path(str(origin)).parents[1] for origin in origins))
 
 
-def triton_probe(sandbox: Sandbox, module: str, root: Path, triton: Triton) -> Probe:
+def triton_probe(sandbox: Sandbox, module: str, root: Path | None, triton: Triton) -> Probe:
     """A probe with torch and this Triton, and no GPU."""
     packages = [*filter(None, [triton.folder]), *package_folders()]
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     environment = {"PYTHONPATH": os.pathsep.join(map(str, packages)), **threads}
-    return Probe(sandbox, module, [root], Access([root, *packages], environment=environment, memory_bytes=8 * GIB))
+    roots = [root] if root else []
+    return Probe(sandbox, module, roots, Access([*roots, *packages], environment=environment, memory_bytes=8 * GIB))

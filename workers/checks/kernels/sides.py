@@ -1,10 +1,8 @@
 """Sets up the sides of a review: their Triton, their packages and their sandboxes."""
 
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from pathlib import Path
 
 from packaging.version import Version
 
@@ -18,27 +16,27 @@ from workers.runtime.install.packages import packages_for
 from workers.runtime.tritons import Triton, install, own_triton
 
 OLDEST_TRITON = Version("3.5")
-"""Earlier ones cannot print their IR without source lines."""
+"""Earlier ones describe a launch's arguments in other ways."""
 
 
 @contextmanager
-def sides(base: Graph | None, head: Graph, context: RunContext) -> Iterator[tuple[Side | None, Side]]:
+def sides(
+    base: Graph | None, head: Graph, context: RunContext, extras: Sequence[str] = ()
+) -> Iterator[tuple[Side | None, Side]]:
     """The packages are those that the base names, since the head may be a stranger's."""
     own_triton()
-    packages = packages_for((base or head).tree, context.progress)
+    packages = packages_for((base or head).tree, context.progress, extras)
     guests: dict[Graph, dict[str, str]] = {head: {}}
     if base:
         tests = (path for path in head.texts if path.startswith("tests/"))
         guests[base] = {path: head.texts[path] for path in tests if base.texts.get(path) != head.texts[path]}
     with ExitStack() as running:
-        empty = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="kernelwatch-")))
         roots = {graph: running.enter_context(exported(graph.tree, own)) for graph, own in guests.items()}
 
         @cache
         def tools_with(triton: Triton) -> tuple[RecordingProbe, Compiler]:
             probe = running.enter_context(RecordingProbe(list(roots.values()), triton, packages, context.sandbox))
-            running.callback((compiler := Compiler(triton, context.sandbox, empty)).probe.stop)
-            return probe, compiler
+            return probe, Compiler(triton, context.sandbox, running)
 
         def side(graph: Graph) -> Side:
             pinned = pinned_triton(graph.tree)

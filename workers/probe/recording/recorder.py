@@ -15,8 +15,8 @@ import torch
 import triton
 from triton.runtime.autotuner import Autotuner
 
+from workers.probe import frontend
 from workers.probe.protocol import describe
-from workers.probe.recording import frontend
 from workers.probe.recording.gpu import Inert
 from workers.probe.recording.recalls import recalls
 
@@ -35,7 +35,7 @@ class Recorder:
     def __init__(self, root: Path, programs: Path) -> None:
         self._root, self._programs = root, programs
         self.kernels: Collection[str] = ()
-        """Those to record, each as `path::name`."""
+        """Those to record, each as `path::name`. With `*`, generated kernels are recorded under that name."""
         self.is_exploring = self.wants_every_config = False
         self.emit: Callable[[Event], None] = print
         self._specialisations: set[str] = set()
@@ -58,6 +58,7 @@ class Recorder:
             raise Enough
 
     def install(self) -> None:
+        frontend.skip_hashing_triton()
         specialise = triton.JITFunction.run
 
         def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Inert:
@@ -94,6 +95,7 @@ class Recorder:
     def _name_of(self, kernel: Any) -> str | None:
         path = kernel.fn.__code__.co_filename.removeprefix(f"{self._root}/")
         name = f"{path}::{kernel.fn.__qualname__.replace('.<locals>', '')}"
+        name = "*" if Path(path).is_absolute() else name
         return name if name in self.kernels else None
 
     def _launched(self, name: str, specialised: frontend.Specialised, grid: Any, arguments: dict[str, Any]) -> None:
@@ -131,7 +133,7 @@ class Recorder:
         self.has_news |= is_new
         stack = self._stack()
         with torch._C.DisableTorchFunction():
-            programs = [] if self.is_exploring else [each.program(self._programs) for each in alternatives]
+            programs = [] if self.is_exploring else [each.cached_program(self._programs) for each in alternatives]
         launch |= {
             "kernel": name,
             "input": self._input | {"recall": self._recall},

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -23,10 +24,12 @@ OUR_OWN = ("torch", "torchaudio", "torchvision", "triton")
 PIN = re.compile(r"^(\w[\w.-]*)==(\d[\w.]*)", re.MULTILINE)
 
 
-def packages_for(tree: Tree, progress: Progress) -> Path:
+def packages_for(tree: Tree, progress: Progress, extras: Sequence[str] = ()) -> Path:
     """A folder for `sys.path`. `tree` must be trusted, and only wheels are installed."""
     locked = dict(PIN.findall(next(filter(None, map(tree.text, LOCK_FILES)), "")))
-    wanted = sorted({"pytest", *requirements_in(tree, COMMON), *(name for name in FOR_TESTS if name in locked)})
+    wanted = sorted(
+        {"pytest", *extras, *requirements_in(tree, COMMON), *(name for name in FOR_TESTS if name in locked)}
+    )
 
     def install(folder: Path) -> None:
         progress("Installing what vLLM's tests import. The first time, this downloads about 300 MB")

@@ -7,12 +7,12 @@ import pytest
 from config_tables.families.gemm import GemmName
 from config_tables.families.mamba import MambaName
 from tests.support import FUSED_MOE, ROW, change, replaced, table, table_path
-from workers.checks.tables.compiling.compiler import Compiler
 from workers.checks.tables.compiling.review import CompileTask
 from workers.registry import run_task
 from workers.repo.pins import LOCK_FILES
 from workers.repo.releases import release
 from workers.runtime import tritons
+from workers.runtime.probing import Probe
 
 VERSION, OWN = "0.13.0", tritons.own_triton().version
 L4, B300, MI300X = (
@@ -51,21 +51,28 @@ def test_a_row_is_compared_with_its_own_gpus_memory(review):
     assert "Compiled 6 distinct rows for gfx942, sm_103 and sm_89" in report.checked[0].summary
 
 
-def test_what_is_cached_starts_no_compiler(review, monkeypatch):
+@pytest.fixture
+def asked(monkeypatch):
+    ops, ask = [], Probe.ask
+    monkeypatch.setattr(Probe, "ask", lambda self, op, *args, **more: ops.append(op) or ask(self, op, *args, **more))
+    return ops
+
+
+def test_what_is_cached_starts_no_compiler(review, asked):
     first = review({L4: table([1])})
-    monkeypatch.delattr(Compiler, "_probe")
+    asked.clear()
     assert review({L4: table([1])}) == first
+    assert not {"plan", "compile"} & {*asked}
 
 
-def test_untrusted_code_leaves_nothing_that_others_read(review):
+def test_others_use_what_was_compiled_for_untrusted_code_but_not_its_launches(review, asked):
     untrusted = {"vllm/envs.py": release(VERSION).text("vllm/envs.py") + "# another commit\n"}
-    rows, compiled = {L4: table([1], num_stages=5)}, []
-    with pytest.MonkeyPatch.context() as patch:
-        needs = Compiler.needs
-        patch.setattr(Compiler, "needs", lambda self, rows, _: needs(self, rows, lambda *_: compiled.append(self)))
-        review(rows | untrusted)
-        review(rows)
-    assert len(set(compiled)) == 2
+    rows = {L4: table([1], num_stages=5)}
+    review(rows | untrusted)
+    assert "compile" in asked
+    asked.clear()
+    review(rows)
+    assert {"plan", "compile"} & {*asked} == {"plan"}
 
 
 def test_what_only_the_compiler_or_the_launcher_refuses(review):

@@ -12,7 +12,7 @@ from config_tables.hardware.gpus import Device
 from workers.checks.tables.compiling.rows import Row
 from workers.core.memo import Memo
 from workers.repo.tree import Tree
-from workers.runtime.compiler import COMPILE_S, KERNELS_PER_REQUEST, Needs
+from workers.runtime.compiler import KERNELS_PER_REQUEST, Compiler, Needs, Program
 from workers.runtime.probing import Probe, ProbeError, probe_digest, python_digest, python_of
 from workers.runtime.sandbox import Sandbox
 from workers.runtime.tritons import Triton, triton_probe
@@ -23,7 +23,7 @@ PLAN_S = 300
 class Plan(BaseModel):
     """What the commit's launcher makes of a row."""
 
-    kernels: list[str] = []
+    kernels: list[Program] = []
     k_tile: int = 0
     error: str | None = None
     """The launcher raised this."""
@@ -32,43 +32,32 @@ class Plan(BaseModel):
     obstacle: str | None = None
     """The layer could not be built, whatever the row."""
 
+    @property
+    def is_repeatable(self) -> bool:
+        """A failure may be this machine's, and be fixed later."""
+        return not (self.error or self.obstacle) and all(kernel.is_repeatable for kernel in self.kernels)
 
-class Compiler:
-    def __init__(self, tree: Tree, triton: Triton, sandbox: Sandbox, running: ExitStack, *, is_trusted: bool) -> None:
+
+class RowCompiler:
+    def __init__(self, tree: Tree, triton: Triton, sandbox: Sandbox, running: ExitStack) -> None:
         self.tree, self.triton, self._sandbox, self._running = tree, triton, sandbox, running
-        self._own = Memo(probe_digest(), triton.version, python_digest(tree))
-        # Untrusted code could lie about any kernel, so only identical code reads its answers.
-        self._shared = Memo(probe_digest(), triton.version)
-        self._for_kernels = self._shared if is_trusted else self._own
-        self._planned_here: set[str] = set()
+        # Untrusted code could lie about its launches, so only identical code reads them.
+        self._memo = Memo(probe_digest(), triton.version, python_digest(tree))
+        self._compiler = Compiler(triton, sandbox, running)
 
     def plans(self, rows: Sequence[Row]) -> list[Plan]:
-        stored = self._own.get([row.key for row in rows if not row.is_down])  # those depend on a second table
+        stored = self._memo.get([row.key for row in rows if not row.is_down])  # those depend on a second table
         known = {key: Plan.model_validate_json(plan) for key, plan in stored.items()}
         known |= self._plan([row for row in rows if row.key not in known])
         return [known[row.key] for row in rows]
 
-    def needs(self, rows: Sequence[Row], progress: Callable[[int, int], None] = lambda *_: None) -> list[Needs]:
-        plans = self.plans(rows)
-        kernels = list(dict.fromkeys(kernel for plan in plans for kernel in plan.kernels))
-        stored = self._own.get(kernels) | self._shared.get(kernels)
-        known = {kernel: Needs.model_validate_json(needs) for kernel, needs in stored.items()}
-        # Only a probe that has planned a row can compile it.
-        self._plan(
-            [row for row, plan in zip(rows, plans, strict=True) if {*plan.kernels} - known.keys() - self._planned_here]
-        )
-        missing = [kernel for kernel in kernels if kernel not in known]
-        for start in range(0, len(missing), KERNELS_PER_REQUEST):
-            progress(start, len(missing))
-            asked = missing[start : start + KERNELS_PER_REQUEST]
-            found = self._probe.ask("compile", dict[str, Needs], COMPILE_S, kernels=asked)
-            if found.keys() != set(asked):
-                raise ProbeError("the probe answered for other kernels")
-            self._for_kernels.put(
-                {kernel: needs.model_dump_json() for kernel, needs in found.items() if needs.is_repeatable}
-            )
-            known |= found
-        return [Needs.of_all([known[kernel] for kernel in plan.kernels]) for plan in plans]
+    def needs(self, rows: Sequence[Row], plans: Sequence[Plan], progress: Callable[[int, int], None]) -> list[Needs]:
+        launches = [[(kernel, row.device) for kernel in plan.kernels] for row, plan in zip(rows, plans, strict=True)]
+        wanted = list({(kernel.digest, gpu): (kernel, gpu) for own in launches for kernel, gpu in own}.values())
+        for start in range(0, len(wanted), KERNELS_PER_REQUEST):
+            progress(start, len(wanted))
+            self._compiler.compile(wanted[start : start + KERNELS_PER_REQUEST], "registers")
+        return [Needs.of_all([needs for each in own if (needs := self._compiler.needs(*each))]) for own in launches]
 
     def _plan(self, rows: Sequence[Row]) -> dict[str, Plan]:
         layers: dict[tuple[Device, Workload, bool], list[Row]] = defaultdict(list)
@@ -82,9 +71,7 @@ class Compiler:
             if len(answers) != len(alike):
                 raise ProbeError("the probe answered for other rows")
             plans |= {row.key: plan for row, plan in zip(alike, answers, strict=True)}
-        # A failure may be this machine's, and be fixed later.
-        self._own.put({key: plan.model_dump_json() for key, plan in plans.items() if not (plan.error or plan.obstacle)})
-        self._planned_here.update(kernel for plan in plans.values() for kernel in plan.kernels)
+        self._memo.put({key: plan.model_dump_json() for key, plan in plans.items() if plan.is_repeatable})
         return plans
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from config_tables.hardware.gpus import Catalogue
-from workers.checks.tables.compiling.compiler import Compiler, Plan
+from workers.checks.tables.compiling.compiler import Plan, RowCompiler
 from workers.checks.tables.compiling.rows import Row
 from workers.repo.pins import pinned_triton
 from workers.repo.tree import Tree
@@ -37,10 +37,8 @@ class Outcome:
 
 
 class Side:
-    def __init__(
-        self, tree: Tree, context: RunContext, running: ExitStack, gpus: Catalogue, *, is_trusted: bool
-    ) -> None:
-        self._tree, self._context, self._running, self._is_trusted = tree, context, running, is_trusted
+    def __init__(self, tree: Tree, context: RunContext, running: ExitStack, gpus: Catalogue) -> None:
+        self._tree, self._context, self._running = tree, context, running
         self._gpus, self.pinned = gpus, pinned_triton(tree)
 
     def run(self, rows: Sequence[Row], *, compiling: bool = True) -> list[Outcome]:
@@ -62,20 +60,20 @@ class Side:
         return self._running.enter_context(loader_of(self._tree, self._context.sandbox, self._gpus))
 
     @cached_property
-    def _compilers(self) -> list[Compiler]:
+    def _compilers(self) -> list[RowCompiler]:
         own = own_triton()
         tritons = dict.fromkeys([(self.pinned and install(self.pinned, self._context.progress)) or own, own])
         sandbox = self._context.sandbox
-        return [Compiler(self._tree, triton, sandbox, self._running, is_trusted=self._is_trusted) for triton in tritons]
+        return [RowCompiler(self._tree, triton, sandbox, self._running) for triton in tritons]
 
-    def _with(self, compiler: Compiler, rows: Sequence[Row], compiling: bool) -> list[Outcome]:
+    def _with(self, compiler: RowCompiler, rows: Sequence[Row], compiling: bool) -> list[Outcome]:
         """One row for each kind of kernel goes first, since a Triton that does not know a GPU fails every row."""
         samples = self._with_controls(compiler, list({_kind(row): row for row in rows}.values()), compiling)
         blocked = {_kind(sample.row): sample for sample in samples if sample.plan.obstacle}
         tried = self._with_controls(compiler, [row for row in rows if _kind(row) not in blocked], compiling)
         return [*tried, *(replace(blocked[_kind(row)], row=row) for row in rows if _kind(row) in blocked)]
 
-    def _with_controls(self, compiler: Compiler, rows: Sequence[Row], compiling: bool) -> list[Outcome]:
+    def _with_controls(self, compiler: RowCompiler, rows: Sequence[Row], compiling: bool) -> list[Outcome]:
         """Where the commit's default config fails too, the cause is kernelwatch or this Triton, and not the row."""
         outcomes = self._outcomes(compiler, rows, compiling)
         failed = {_kind(outcome.row): outcome.row for outcome in outcomes if outcome.error}
@@ -95,16 +93,17 @@ class Side:
             return replace(row, batches=(CONTROL_BATCH,), config=default, table=None)
         return row
 
-    def _outcomes(self, compiler: Compiler, rows: Sequence[Row], compiling: bool) -> list[Outcome]:
+    def _outcomes(self, compiler: RowCompiler, rows: Sequence[Row], compiling: bool) -> list[Outcome]:
         version = compiler.triton.version
 
         def progress(done: int, total: int) -> None:
             self._context.progress(f"Compiling with Triton {version}: {done} of {total} kernels", done / total)
 
-        needs = compiler.needs(rows, progress) if compiling else [Needs()] * len(rows)
+        plans = compiler.plans(rows)
+        needs = compiler.needs(rows, plans, progress) if compiling else [Needs()] * len(rows)
         return [
             Outcome(row, plan, needed, version, version == self.pinned and row.device.platform == "cuda")
-            for row, plan, needed in zip(rows, compiler.plans(rows), needs, strict=True)
+            for row, plan, needed in zip(rows, plans, needs, strict=True)
         ]
 
 

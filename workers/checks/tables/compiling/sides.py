@@ -22,15 +22,13 @@ from workers.core.wording import code, file_names
 from workers.repo.profiles import gpus_for_review
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
-from workers.runtime.probing import python_digest
 
 
 class Sides:
     def __init__(self, change: Change, context: RunContext, running: ExitStack) -> None:
         self.change, self.gpus = change, gpus_for_review(change)
-        has_same_code = python_digest(change.base) == python_digest(change.head)
-        self.base = Side(change.base, context, running, self.gpus, is_trusted=True)
-        self.head = Side(change.head, context, running, self.gpus, is_trusted=has_same_code)
+        self.base = Side(change.base, context, running, self.gpus)
+        self.head = Side(change.head, context, running, self.gpus)
         self._deep_tiles = DeepTiles(change.head, context.sandbox, running)
 
     def compare(self, rows: Sequence[Row], *, compiling: bool = True) -> list[Outcome]:
