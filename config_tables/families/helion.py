@@ -41,7 +41,7 @@ class HelionName(TableName):
         return self.kernel
 
     def workloads(self, named: Sequence[Model]) -> Sequence[Workload]:
-        raise CannotRun("kernelwatch cannot compile or run Helion configs.")
+        raise CannotRun("kernelwatch does not time Helion configs, and compiles them only when they change.")
 
     def __str__(self) -> str:
         return self.kernel

@@ -18,3 +18,8 @@ def pinned_triton(tree: Tree) -> str | None:
 def pinned_torch(tree: Tree) -> str | None:
     found = re.search(r"^torch\s*==\s*([\d.]+)", tree.text("requirements/cuda.txt") or "", re.MULTILINE)
     return found[1] if found else None
+
+
+def pinned_helion(tree: Tree) -> str | None:
+    found = re.search(r"\bhelion==(\d+(?:\.\d+)+)", tree.text("setup.py") or "")
+    return found[1] if found else None

@@ -39,13 +39,15 @@ def loadable(names: Mapping[str, TableName], loader: Loader, named: Sequence[Mod
     for device, own in by_device.items():
         moe = [name for name in own.values() if isinstance(name, MoeName)]
         shards = [shard for name in moe for shard in name.shards(named) or name.shards(all_models())]
-        gpus = [] if all(isinstance(name, HelionName) for name in own.values()) else _which_gpus(device, loader.gpus)
+        is_helion = all(isinstance(name, HelionName) for name in own.values())
+        gpus = [] if is_helion else _which_gpus(device, loader.gpus)
+        label = gpu.name if is_helion and (gpu := gpu_resembling(device)) else short_name(device)
         sentences = [*gpus, *([f"The shape fits {_served(shards)}."] if shards else []), *_backends(moe, loader, named)]
         yield Finding(
             check="tables",
             rule="loadable",
             severity="note",
-            headline=f"{short_name(device)} will load {counted(len(own), 'new or changed table')}",
+            headline=f"{label} will load {counted(len(own), 'new or changed table')}",
             detail=" ".join(sentences),
             paths=list(own),
         )

@@ -5,16 +5,19 @@ The fixture `target` is the commit's file that each is about.
 
 import importlib
 import inspect
+import json
 import os
 import runpy
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 import triton.testing
 
+from workers.probe.helion.loader import PACKAGE as HELION
 from workers.probe.recording import models
 
 ENGINE = {
@@ -79,3 +82,19 @@ def test_engine() -> None:
     engine.add_request("0", {"prompt_token_ids": list(range(20))}, SamplingParams(**SAMPLING))
     for _ in range(STEPS):
         engine.step()
+
+
+@pytest.mark.parametrize("entry", [1])
+def test_helion_entry(target: Path, entry: int, request: pytest.FixtureRequest) -> None:
+    """One entry of a Helion table, counted from 1, on the input that its kernel names for tuning it."""
+    key = json.loads((request.config.rootpath / target).read_text())[entry - 1]["key"]
+    kernel, inputs = _helion_kernel(target.parent.name)
+    for arguments in (arguments for case, arguments in inputs.items() if case == key):
+        kernel(*arguments)
+
+
+@cache
+def _helion_kernel(name: str) -> tuple[Any, dict[Any, Any]]:
+    importlib.import_module(f"{HELION}.ops.{name}")
+    kernel = importlib.import_module(f"{HELION}.register").get_kernel_by_name(name)
+    return kernel.get_configured_op(), kernel.get_inputs()

@@ -81,6 +81,7 @@ def install(platform: str, current: Callable[[], Gpu]) -> None:
     }
     for module in (torch.cuda, torch.accelerator):
         vars(module).update({name: answer for name, answer in answers.items() if hasattr(module, name)})
+    vars(torch.cuda).update(_get_device_properties=answers["get_device_properties"])  # for code that imported it early
     vars(torch.backends.cuda).update(preferred_blas_library=always(None))
     vars(torch).update(Event=Inert, Stream=Inert)
     _fake_process_groups()

@@ -49,6 +49,8 @@ class FakeCuda(TorchFunctionMode):
 
 
 def _call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE):  # a compiler, such as Helion, is tracing
+        return function(*args, **kwargs)
     if function in UNFILLED:
         result = function(*args, **kwargs)
         if not (_is_large(result) or result.is_meta):  # so that no run depends on what was in memory

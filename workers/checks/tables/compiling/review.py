@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
-from config_tables.families import is_loader, name_of
+from config_tables.families import family_of, is_loader, name_of
 from config_tables.families.base import CannotRun
+from config_tables.families.helion import HelionName
 from config_tables.hardware.gpus import short_name
 from workers.checks.tables.compiling.changed_code import review_defaults, review_kernels
+from workers.checks.tables.compiling.helion import review_entries
 from workers.checks.tables.compiling.outcomes import Outcome
 from workers.checks.tables.compiling.problems import is_bad
 from workers.checks.tables.compiling.rows import Row, rows_of
@@ -38,17 +40,23 @@ def review(change: Change, task: CompileTask, context: RunContext) -> Report:
     with ExitStack() as running:
         sides = Sides(change, context, running)
         try:
-            return Report.merged([_review_new_rows(sides, task), review_kernels(sides), review_defaults(sides)])
+            return Report.merged(
+                [_review_new_rows(sides, task, context), review_kernels(sides), review_defaults(sides)]
+            )
         except ProbeError as error:
             raise CannotCheck(f"The rows were not compiled: {code(error)}.") from error
 
 
-def _review_new_rows(sides: Sides, task: CompileTask) -> Report:
-    change, rows, reasons = sides.change, list[Row](), defaultdict(list)
+def _review_new_rows(sides: Sides, task: CompileTask, context: RunContext) -> Report:
+    change, rows, helion, reasons = sides.change, list[Row](), {}, defaultdict(list)
     tables = readable_tables(change.head, change.paths(name_of))
     former = readable_tables(change.base, tables)
     for path in sorted_by_device(tables):
-        if is_loaded(path, sides.head.loader):  # the table review reports the others
+        if not is_loaded(path, sides.head.loader):  # the table review reports that
+            continue
+        if family_of(path) is HelionName and not task.is_audit:
+            helion[path] = tables[path]
+        else:
             try:
                 rows += rows_of(path, tables[path], sides.gpus, former.get(path))
             except CannotRun as reason:
@@ -61,6 +69,7 @@ def _review_new_rows(sides: Sides, task: CompileTask) -> Report:
     outcomes, pinned = sides.head.run(rows), sides.head.pinned
     parts = [sides.report(outcomes, with_notes=True), sides.group_quantised(rows), _summary(outcomes, pinned)]
     parts.append(Report(findings=[] if task.is_audit else list(_all_fit(outcomes))))
+    parts.append(review_entries(change, helion, former, context))
     return Report.merged([*parts, *(not_compiled(*pair) for pair in reasons.items())])
 
 
