@@ -94,3 +94,17 @@ def test_tests_are_found_through_callers_and_custom_ops(tmp_path):
     found = finding.tests_reaching(graph, graph.find("vllm/b.py::b_kernel"))
     assert list(found.items()) == [("tests/test_layer.py", ["test_layer"]), ("tests/test_op.py", ["test_op"])]
     assert [kernel.name for kernel in graph.kernels()] == ["a_kernel", "b_kernel"]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "import vllm.ops as ops\n\ndef test_it():\n    ops.c(1)\n",
+        "def test_it():\n    from vllm.ops.c import c\n    c(1)\n\ndef other():\n    from vllm.amd import c\n",
+    ],
+    ids=["through the package", "another function imports the same name"],
+)
+def test_a_test_is_found_however_it_imports_the_launcher(tmp_path, test):
+    package = {"vllm/ops/c.py": files("c")["vllm/c.py"], "vllm/ops/__init__.py": "from .c import c\n"}
+    graph = Graph(tree(tmp_path, package, {"tests/test_it.py": test}))
+    assert finding.tests_reaching(graph, graph.find("vllm/ops/c.py::c_kernel")) == {"tests/test_it.py": ["test_it"]}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 
 from workers.checks.kernels.source.modules import JIT, OPS, Definition, Module
@@ -88,8 +88,8 @@ class Graph:
         return bool(users) and not any(each.is_jit for each in users)
 
     def _uses(self, definition: Definition) -> list[Definition]:
-        found = (self._resolve(definition.module, name) for name in definition.references)
-        return [each for each in dict.fromkeys(found) if each and each is not definition]
+        found = (each for name in definition.references for each in self._resolve(definition.module, name))
+        return [each for each in dict.fromkeys(found) if each is not definition]
 
     def _users(self, definition: Definition) -> list[Definition]:
         paths, words = self._importers(definition)
@@ -103,12 +103,13 @@ class Graph:
         likely = [name for name in user.references if not words.isdisjoint(name.split("."))]
         if used.name.startswith(OPS):
             return bool(likely)
-        return any(self._resolve(user.module, name) is used for name in likely)
+        return any(used in self._resolve(user.module, name) for name in likely)
 
     def _find_importers(self, definition: Definition) -> tuple[set[str], set[str]]:
         """The files that may use it, and the words by which they may name it."""
         root, word = definition.name.removeprefix(OPS).partition(".")[0], definition.name.rpartition(".")[2]
-        near = self._by_imported_word[root] | self._by_imported_word[_dotted(definition.path).rpartition(".")[2]]
+        module_and_package = _dotted(definition.path).split(".")[-2:]
+        near = set[str]().union(*(self._by_imported_word[each] for each in (root, *module_and_package)))
         naming = (path for path in near if root in self.texts[path] and word in self.texts[path])
         paths, words = {definition.path, *naming}, {word}
         for _ in range(MAX_ALIASES if word == root else 0):
@@ -127,16 +128,17 @@ class Graph:
                 files[word].add(path)
         return files
 
-    def _resolve(self, module: Module, name: str, aliases: int = 0) -> Definition | None:
+    def _resolve(self, module: Module, name: str, aliases: int = 0) -> Iterator[Definition]:
         root, dot, rest = name.partition(".")
         if own := next(filter(None, map(module.definitions.get, _prefixes(name))), None):
-            return own
-        if root in module.imports and aliases < MAX_ALIASES:
-            whole = module.imports[root] + dot + rest
-            for prefix in filter(self._files.__contains__, _prefixes(whole)):
-                if found := self._resolve(self.module(self._files[prefix]), whole[len(prefix) + 1 :], aliases + 1):
-                    return found
-        return None
+            yield own
+        elif aliases < MAX_ALIASES:
+            for whole in (target + dot + rest for target in module.imports.get(root, ())):
+                for prefix in filter(self._files.__contains__, _prefixes(whole)):
+                    home, inner = self.module(self._files[prefix]), whole[len(prefix) + 1 :]
+                    if found := list(self._resolve(home, inner, aliases + 1)):
+                        yield from found
+                        break
 
 
 def _prefixes(name: str) -> list[str]:

@@ -74,8 +74,10 @@ class Module:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             self.error, tree = error if isinstance(error, SyntaxError) else SyntaxError(repr(error)), ast.parse("")
         statements = list(_statements(tree))
-        self.imports = dict(pair for node in statements for pair in _imports(node, path))
-        """The dotted name that each imported name stands for."""
+        self.imports: dict[str, list[str]] = {}
+        """The dotted names that each imported name stands for. Two functions or branches may each import their own."""
+        for name, target in dict.fromkeys(pair for node in statements for pair in _imports(node, path)):
+            self.imports.setdefault(name, []).append(target)
         for node in statements:
             if isinstance(node, Function) and ast.get_docstring(node, clean=False) is not None:
                 node.body = node.body[1:] or [ast.Pass()]
