@@ -14,7 +14,7 @@ import torch
 from workers.probe.drivers import always
 
 VERSION = "0.99.0"
-BUILT_MODULE = re.compile(r"vllm\.(_version|_(moe_|rocm_)?C(_stable_libtorch)?|vllm_flash_attn\._vllm_fa[23]_C)")
+BUILT_MODULE = re.compile(r"vllm\.(_version|_(\w+_)?C(_stable_libtorch)?|vllm_flash_attn\._vllm_fa[23]_C)")
 NAMESPACES = ("_C", "_moe_C", "_rocm_C", "_C_cache_ops", "_C_cuda_utils", "_vllm_fa2_C", "_vllm_fa3_C")
 PLATFORMS = {"cuda": "vllm.platforms.cuda.NonNvmlCudaPlatform", "rocm": "vllm.platforms.rocm.RocmPlatform"}
 
@@ -72,7 +72,7 @@ def install(platform: str, shared_bytes: Callable[[], int], folder: Path) -> Non
             return function or (lambda decorated: decorated)
         return register(op, function, **options)
 
-    vars(torch.library).update(register_fake=register_fake)
+    vars(torch.library).update(register_fake=register_fake, opcheck=always({}))
     # vLLM finds its version and its platform in the metadata of installed packages.
     (metadata := folder / f"vllm-{VERSION}.dist-info").mkdir()
     (metadata / "METADATA").write_text(f"Name: vllm\nVersion: {VERSION}\n")

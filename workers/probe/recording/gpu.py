@@ -14,6 +14,14 @@ from triton.backends.compiler import GPUTarget
 from workers.probe.drivers import Device, always, libraries
 
 MIB = 1024**2
+DO_NOTHING = (
+    *("init", "_lazy_init", "set_device", "set_device_index", "set_stream", "set_sync_debug_mode", "synchronize"),
+    *("empty_cache", "empty_host_cache", "reset_peak_memory_stats", "manual_seed", "manual_seed_all", "_sleep"),
+)
+GIVE_ZERO = (
+    *("current_device", "current_device_index", "get_sync_debug_mode"),
+    *("memory_allocated", "memory_reserved", "max_memory_allocated"),
+)
 
 
 class Gpu(Device):
@@ -52,20 +60,9 @@ def install(platform: str, current: Callable[[], Gpu]) -> None:
     """`current` is called only for what differs between the GPUs of one platform."""
     version: Any = torch.version
     version.cuda, version.hip = (None, "7.0.0") if platform == "rocm" else ("13.0", None)
-    quiet: tuple[str, ...] = (
-        "synchronize",
-        "empty_cache",
-        "set_device",
-        "set_device_index",
-        "set_stream",
-        "init",
-        "_lazy_init",
-    )
-    quiet += ("manual_seed", "manual_seed_all", "reset_peak_memory_stats", "set_sync_debug_mode", "empty_host_cache")
-    zero = ("current_device", "current_device_index", "memory_allocated", "memory_reserved", "max_memory_allocated")
     answers: dict[str, object] = {
-        **dict.fromkeys(quiet, always(None)),
-        **dict.fromkeys(zero, always(0)),
+        **dict.fromkeys(DO_NOTHING, always(None)),
+        **dict.fromkeys(GIVE_ZERO, always(0)),
         **dict.fromkeys(("is_available", "is_initialized", "_is_compiled", "is_bf16_supported"), always(True)),
         **dict.fromkeys(("device_count", "_device_count_nvml", "_device_count_amdsmi"), always(1)),
         **dict.fromkeys(("Stream", "Event", "CUDAGraph", "device", "device_index"), Inert),
@@ -74,12 +71,13 @@ def install(platform: str, current: Callable[[], Gpu]) -> None:
         **dict.fromkeys(("mem_get_info", "get_memory_info"), lambda *_: (current()["memory_bytes"],) * 2),
         "is_current_stream_capturing": always(False),
         "current_accelerator": always(torch.device("cuda")),
+        "get_allocator_backend": always("native"),
         "memory_stats": always({}),
         "get_device_name": lambda *_, **__: current()["name"],
         "get_device_capability": lambda *_, **__: _capability(current()),
         "get_device_properties": lambda *_, **__: _properties(current()),
     }
-    for module in (torch.cuda, torch.accelerator):
+    for module in (torch.cuda, torch.cuda.memory, torch.accelerator):
         vars(module).update({name: answer for name, answer in answers.items() if hasattr(module, name)})
     vars(torch.cuda).update(_get_device_properties=answers["get_device_properties"])  # for code that imported it early
     vars(torch.backends.cuda).update(preferred_blas_library=always(None))

@@ -1,4 +1,4 @@
-"""vLLM's libraries: slow ones are imported early, and GPU libraries that are not installed get stubs."""
+"""vLLM's libraries: slow ones are imported early, and those that are not installed get stubs."""
 
 import builtins
 import dis
@@ -22,6 +22,7 @@ PRELOADED = (
 STUBBED = (
     *("aiter", "cuda", "cutlass", "deep_gemm", "flash_attn", "flashinfer", "quack", "ray", "tilelang", "torchaudio"),
     *("torchvision", "triton_kernels", "vllm.third_party", "vllm.vllm_flash_attn"),
+    *("lm_eval", "matplotlib", "multiprocess", "tabulate"),  # tests and scripts import these
 )
 
 
@@ -34,13 +35,15 @@ class _Anything(type):
     def __getitem__(cls, _: object) -> Any:
         return Stub
 
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __floordiv__ = __rfloordiv__ = __getitem__
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         CompiledOp.calls += 1
         return Stub if cls is Stub else super().__call__(*args, **kwargs)
 
 
 class Stub(metaclass=_Anything):
-    """It serves as a module, a base class, a decorator and a type."""
+    """It serves as a module, a base class, a decorator, a type and a constant."""
 
 
 def preload() -> None:
@@ -59,7 +62,9 @@ def install(root: Path) -> None:
         except ModuleNotFoundError as error:
             caller = sys._getframe(1)
             is_stubbed = any(f"{error.name}.".startswith(f"{each}.") for each in STUBBED) and name.startswith(STUBBED)
-            if is_stubbed and caller.f_code.co_filename.startswith(str(root)) and not _has_handler(caller):
+            file = caller.f_code.co_filename
+            # vLLM's vision models import transformers' image processors, and those import torchvision.
+            if is_stubbed and (file.startswith(str(root)) or "/transformers/" in file) and not _has_handler(caller):
                 return Stub
             raise
 
