@@ -108,3 +108,9 @@ def test_a_test_is_found_however_it_imports_the_launcher(tmp_path, test):
     package = {"vllm/ops/c.py": files("c")["vllm/c.py"], "vllm/ops/__init__.py": "from .c import c\n"}
     graph = Graph(tree(tmp_path, package, {"tests/test_it.py": test}))
     assert finding.tests_reaching(graph, graph.find("vllm/ops/c.py::c_kernel")) == {"tests/test_it.py": ["test_it"]}
+
+
+def test_a_file_that_imports_only_the_launcher_is_among_a_kernels_importers(tmp_path):
+    test = {"tests/test_it.py": "from vllm.ops import c\n\ndef test_it():\n    c(1)\n"}
+    graph = Graph(tree(tmp_path, {"vllm/ops.py": files("c")["vllm/c.py"]}, test))
+    assert graph.importers(graph.find("vllm/ops.py::c_kernel")) == {"vllm/ops.py", "tests/test_it.py"}

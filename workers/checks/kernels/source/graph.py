@@ -54,10 +54,9 @@ class Graph:
     def popularity(self, definition: Definition) -> int:
         return len(self.files_using(definition))
 
-    def importers(self, definition: Definition) -> set[str]:
-        """Its own file, and those that may import anything from it."""
-        module = _dotted(definition.path).rpartition(".")[2]
-        return {definition.path, *self._by_imported_word[module]}
+    def importers(self, kernel: Definition) -> set[str]:
+        """Its own file, and those that may import it or one of its launchers."""
+        return {path for each in (kernel, *self.launchers(kernel)) for path in self.files_using(each)}
 
     def reachable(
         self, starts: Iterable[Definition], step: Callable[[Definition], Iterable[Definition]], limit: int
