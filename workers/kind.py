@@ -83,7 +83,7 @@ class JobKind(Generic[T]):
     good_news: Collection[str] = ()
     """Its rules whose findings get a tick."""
     minor_rules: Collection[str] = ()
-    """Its rules whose findings are folded away."""
+    """Its rules whose notes are folded away."""
     subject: Callable[[Collection[str]], str] | None = None
     """Names what the changed paths leave unexamined if it does not run. It then waits without a comment."""
 

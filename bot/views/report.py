@@ -61,7 +61,7 @@ def whole(report: Report, command: str, branch: str = "") -> list[Block]:
 
 def findings(report: Report) -> Iterator[Block]:
     """What may stand in the way of merging comes first."""
-    shown = [finding for finding in report.findings if finding.rule not in MINOR_RULES]
+    shown = [finding for finding in report.findings if not _is_minor(finding)]
     yield from (_finding(finding) for finding in shown if finding.severity != "note")
     yield from (Paragraph(entry.reason, lead=f"Not checked: {entry.check}.", icon="⚪") for entry in report.not_checked)
     yield from (_finding(finding) for finding in shown if finding.severity == "note")
@@ -79,7 +79,7 @@ def notices(texts: Sequence[str]) -> list[Paragraph]:
 
 
 def evidence(report: Report, command: str) -> Iterator[Block]:
-    if minor := [finding for finding in report.findings if finding.rule in MINOR_RULES]:
+    if minor := [finding for finding in report.findings if _is_minor(finding)]:
         yield Fold(counted(len(minor), "minor note"), list(map(_finding, minor)))
     for finding in report.findings:
         if finding.check == "tables" and finding.severity != "note" and len(finding.paths) > 1:
@@ -99,6 +99,10 @@ def evidence(report: Report, command: str) -> Iterator[Block]:
         yield Fold(
             "How this was checked", [*summaries, Paragraph(f"To repeat this on your machine, run {code(command)}.")]
         )
+
+
+def _is_minor(finding: Finding) -> bool:
+    return finding.severity == "note" and finding.rule in MINOR_RULES
 
 
 def _finding(finding: Finding) -> Paragraph:

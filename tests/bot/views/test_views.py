@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from cmarkgfm import Options, github_flavored_markdown_to_html
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,3 +74,9 @@ def test_a_tuned_table(snapshot):
 def test_a_patch_cannot_break_out_of_its_block():
     html = MarkdownIt().render(render([Code("-```\n````\n<img>\r# Title", "diff")]))
     assert (html.count("<pre>"), "<img>" in html, "<h1>" in html) == (1, False, False)
+
+
+@pytest.mark.parametrize(("severity", "is_folded"), [("note", True), ("warning", False)])
+def test_only_a_note_is_folded_away_even_if_another_check_has_a_rule_of_its_name(severity, is_folded):
+    report = Report(findings=[Finding(check="kernels", rule="spills", severity=severity, headline="It spills")])
+    assert (len(list(view.findings(report))), len(list(view.evidence(report, "")))) == (not is_folded, is_folded)
