@@ -12,7 +12,7 @@ from workers.checks.kernels.results import CHECK, KERNELS
 from workers.repo.naming import open_tree
 from workers.runtime.context import RunContext
 
-NAMES = "Kernels, their files or their folders. A name can hold `*`. Default: all, which takes about an hour."
+NAMES = "Kernels, their files or their folders. A name can hold `*`. Default: all, which is slow."
 
 
 def kernels(
