@@ -31,7 +31,7 @@ PLAUSIBLE = {
     "GROUP_SIZE_M": (1, 16),
     "num_stages": (3, 4),
 }
-FINALISTS, ROUNDS = 4, 10
+IN_FLIGHT, FINALISTS, ROUNDS = 16, 6, 10
 
 
 def sweep(layer, configs, rows):
@@ -39,7 +39,7 @@ def sweep(layer, configs, rows):
     pending, results = [Candidate(config, [row.batch for row in rows]) for config in configs], []
     cutoffs = {row.batch: CUTOFF * min(row.tuned_us) for row in rows}
     while pending:
-        results.append(GpuEvaluator(layer).measure_any(pending, cutoffs))
+        results.append(GpuEvaluator(layer).measure_any(pending[:IN_FLIGHT], cutoffs))
         pending = [each for each in pending if each.config != results[-1].config]
     for row in rows:
         ranked = sorted(results, key=lambda result: result.times[row.batch] or math.inf)
@@ -62,6 +62,7 @@ def compare(tree, workload, context, batches):
         f"{workload.user}, {workload.label}: {tuning.configs_tried} configs in {tuning.seconds:.0f} s, over a sweep of "
         f"{len(configs)}: mean {geometric_mean(ratios.values()):.3f}, worst {ratios[worst]:.3f} at batch {worst}"
     )
+    print(*(f"{batch}: {ratio:.3f}" for batch, ratio in ratios.items()), sep=", ")
 
 
 def main():

@@ -74,6 +74,8 @@ class Results:
     head_failures: dict[Case, Failure] = field(default_factory=dict)
     repeated: list[Measure] = field(default_factory=list)
     """The rows that were timed again in fresh processes."""
+    biased: list[Measure] = field(default_factory=list)
+    """Those of them that are unsure because they read host memory."""
     confirmed_failures: set[tuple[str, str]] = field(default_factory=set)
     """The title and rule of each failure that happened again in a fresh process."""
 

@@ -19,6 +19,7 @@ from workers.core.errors import CannotCheck
 from workers.core.wording import code
 from workers.measure.ab import Call, Failure, Timer
 from workers.measure.results import Conditions
+from workers.runtime.bytecode import keep_bytecode, with_bytecode
 from workers.runtime.gpus import LocalGpu
 from workers.runtime.probing import Probe, ProbeError
 from workers.runtime.sandbox import GIB, Access, Sandbox
@@ -84,6 +85,10 @@ class ProbeTimer(Timer):
         self._probe, self._spare, self._is_fresh = self._spare or self._probe, None, True
         self._probe.start()
 
+    def keep_bytecode(self, roots: Sequence[Path], packages: Sequence[Path]) -> None:
+        if not self._is_fresh:  # it may still be importing
+            keep_bytecode(self._probe, roots, packages)
+
     def close(self) -> None:
         for probe in filter(None, [self._probe, self._spare]):
             probe.stop()
@@ -110,6 +115,9 @@ class _Loaded(BaseModel):
 
 class Layer:
     """One workload in a session."""
+
+    is_brief = False
+    """Shorter samples. They are a little noisier, which costs more rounds only where a result is close."""
 
     def __init__(self, session: GpuSession, workload: Workload, max_tokens: int) -> None:
         self.session, self.workload = session, workload
@@ -160,7 +168,7 @@ class Layer:
 
     def stage(self, batch: int, config: Config) -> Call:
         """The call stays valid until one for another layer or batch size is staged."""
-        return Call(self.session, self._ask("stage", str, RUN_S, batch=batch, config=config))
+        return Call(self.session, self._ask("stage", str, RUN_S, batch=batch, config=config, is_brief=self.is_brief))
 
     def checked_call(self, batch: int, config: Config) -> Call | Failure:
         """A failure is not remembered here, so that a second call can confirm it."""
@@ -185,6 +193,7 @@ def gpu_session(root: Path, gpu: LocalGpu, sandbox: Sandbox, *, shares_cache: bo
 
     with own_cache, gpu.held(), closing(GpuSession(new_probe, gpu)) as session:
         yield session
+        session.keep_bytecode([], package_folders())
 
 
 def gpu_access(gpu: LocalGpu, readable: Sequence[Path], packages: Sequence[Path], kernel_cache: Path) -> Access:
@@ -196,4 +205,5 @@ def gpu_access(gpu: LocalGpu, readable: Sequence[Path], packages: Sequence[Path]
         "CUDA_VISIBLE_DEVICES": gpu.uuid,
         "OMP_NUM_THREADS": "1",  # the cores are for the compilers
     }
-    return Access([*readable, *packages, Path("/sys")], [kernel_cache], gpu.nodes, environment, memory_bytes=32 * GIB)
+    readable = [*readable, *packages, Path("/sys")]
+    return with_bytecode(Access(readable, [kernel_cache], gpu.nodes, environment, memory_bytes=32 * GIB))

@@ -1,5 +1,6 @@
 """Compiles, checks and times any layer under any config. Each request names its layer, so none needs an earlier one."""
 
+import gc
 import hashlib
 import json
 import math
@@ -79,14 +80,17 @@ class Bench:
             return {"error": loaded.error(batch, config), "tolerance": loaded.tolerance}
 
     def quick_time(self, layer: LayerSpec, batch: int, config: Config, cutoff_us: float) -> float:
-        return self._replay(layer, batch, config).quick_time(cutoff_us)
+        variants = self._layer(layer).variants(batch)
+        return self._replay(layer, batch, config, variants, is_brief=True).quick_time(cutoff_us)
 
-    def stage(self, layer: LayerSpec, batch: int, config: Config) -> str:
+    def stage(self, layer: LayerSpec, batch: int, config: Config, is_brief: bool) -> str:
         """Returns a name for `time`. Calls hold much memory, so only those of one layer and batch size are kept."""
         if self._staged_for != (layer, batch):
             self._staged, self._staged_for = {}, (layer, batch)
         if (name := json.dumps(config, sort_keys=True)) not in self._staged:
-            self._staged[name] = self._replay(layer, batch, config)
+            loaded = self._layer(layer)
+            variants = max(loaded.variants(batch), loaded.routings(batch))
+            self._staged[name] = self._replay(layer, batch, config, variants, is_brief=is_brief)
         return name
 
     def time(self, calls: list[str]) -> list[float]:
@@ -103,14 +107,15 @@ class Bench:
         if not any(known == spec for known, _ in self._layers):
             del self._layers[:-1]  # the tuner switches between two layers, and more may not fit
             self._staged = {}
+            gc.collect()  # a layer's caches refer back to it
             shape = spec["shape"]
             self._layers.append((spec, LAYERS[shape["family"]](self._commit, self._machine, shape, spec["max_tokens"])))
         return next(layer for known, layer in self._layers if known == spec)
 
-    def _replay(self, layer: LayerSpec, batch: int, config: Config) -> Replay:
-        variants = self._layer(layer).variants(batch)
+    def _replay(self, layer: LayerSpec, batch: int, config: Config, variants: int, *, is_brief: bool) -> Replay:
         recorded = [self._record(layer, batch, config, variant, execute=True) for variant in range(variants)]
-        return Replay([launch for each in recorded for launch in each], variants, on_gpu=not self._machine.interpreted)
+        launches = [launch for each in recorded for launch in each]
+        return Replay(launches, variants, on_gpu=not self._machine.interpreted, is_brief=is_brief)
 
     def _record(self, layer: LayerSpec, batch: int, config: Config, variant: int = 0, *, execute: bool) -> list[Launch]:
         loaded = self._layer(layer)

@@ -25,6 +25,10 @@ class Layer(ABC):
     def variants(self, batch: int) -> int:
         """How many inputs must take turns for none to find its data in the L2 cache."""
 
+    def routings(self, batch: int) -> int:
+        """How many must take turns for a verdict, where the time depends on the input's values."""
+        return 1
+
     @abstractmethod
     def run(self, batch: int, config: Config, variant: int = 0) -> Tensor:
         """With an empty config, the commit makes its own choice."""

@@ -8,27 +8,32 @@ from collections.abc import Callable, Sequence
 import torch
 
 SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
-QUICK_SAMPLE_US = 1000
+BRIEF_SAMPLE_US = 500
 
 
 class Replay:
     """Calls that are ready to be timed. Together they go through `variants` inputs, and a time is for one input."""
 
-    def __init__(self, calls: Sequence[Callable[[], object]], variants: int, *, on_gpu: bool) -> None:
+    def __init__(
+        self, calls: Sequence[Callable[[], object]], variants: int, *, on_gpu: bool, is_brief: bool = False
+    ) -> None:
         self.calls, self.variants = calls, variants  # the graph needs their tensors
+        self._sample_us = BRIEF_SAMPLE_US if is_brief else SAMPLE_US
         self.graph = _capture(calls) if on_gpu else None
         # The first replay uploads the graph.
         self.rough_us = _time_on_gpu([self] * 2, [1, 1])[1] if on_gpu else math.inf
 
-    def repeats(self, sample_us: float) -> int:
-        return math.ceil(sample_us / (self.rough_us * self.variants))
+    @property
+    def repeats(self) -> int:
+        """For one sample."""
+        return math.ceil(self._sample_us / (self.rough_us * self.variants))
 
     def quick_time(self, cutoff_us: float) -> float:
         if self.graph is None:
             return _time_on_cpu(self)
         if self.rough_us > cutoff_us:
             return self.rough_us
-        return min(_time_on_gpu([self] * 3, [self.repeats(QUICK_SAMPLE_US)] * 3))
+        return min(self.rough_us, *_time_on_gpu([self] * 2, [self.repeats] * 2))
 
 
 def sample(replays: Sequence[Replay]) -> list[float]:
@@ -36,13 +41,12 @@ def sample(replays: Sequence[Replay]) -> list[float]:
     if replays[0].graph is None:
         return [round(_time_on_cpu(replay), 3) for replay in replays]
     replays = [replays[0], *replays]
-    return [round(us, 3) for us in _time_on_gpu(replays, [replay.repeats(SAMPLE_US) for replay in replays])[1:]]
+    return [round(us, 3) for us in _time_on_gpu(replays, [replay.repeats for replay in replays])[1:]]
 
 
 def _capture(calls: Sequence[Callable[[], object]]) -> torch.cuda.CUDAGraph:
     """Launching from Python takes longer than a small kernel runs."""
     graph = torch.cuda.CUDAGraph()
-    torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         graph.capture_begin()
         try:

@@ -54,8 +54,13 @@ def _borrowed(tensor: Tensor, device: torch.device) -> Tensor:
 def _cuda_view(tensor: Tensor) -> Tensor:
     """Pinned memory has the same address on the GPU."""
     view = _borrowed(pinned := tensor.pin_memory(), torch.device("cuda", torch.cuda.current_device()))
-    vars(view.untyped_storage()).update(owner=pinned)
+    vars(view.untyped_storage()).update(pinned=pinned)
     return view
+
+
+def is_in_host_memory(tensor: Tensor) -> bool:
+    """A kernel reaches it over PCIe."""
+    return tensor.is_pinned() or "pinned" in vars(tensor.untyped_storage())
 
 
 def _shared_bytes(device: int) -> Any:

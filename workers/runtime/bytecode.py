@@ -1,22 +1,32 @@
-"""Fills the cache of bytecode that recording probes read. They may not write it, since they run strangers' code."""
+"""Fills the cache of bytecode that probes read. They may not write it, since they run strangers' code."""
 
 import marshal
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
 from workers.core.cache import cache_folder
-from workers.probe.recording.bytecode import compiled, name_for
+from workers.probe.bytecode import VARIABLE, compiled, name_for
+from workers.runtime.probing import Probe, ProbeError
+from workers.runtime.sandbox import Access
+
+TIMEOUT_S = 120
 
 
-def folder() -> Path:
-    return cache_folder("bytecode")
+def with_bytecode(access: Access) -> Access:
+    cache = cache_folder("bytecode")
+    return replace(access, readable=[*access.readable, cache], environment={**access.environment, VARIABLE: str(cache)})
 
 
-def add(sources: Iterable[str], roots: Sequence[Path], packages: Iterable[Path]) -> None:
-    cache, allowed = folder(), [each.resolve() for each in (*roots, *packages)]
+def keep_bytecode(probe: Probe, roots: Sequence[Path], packages: Iterable[Path]) -> None:
+    """Of the files in these folders that the probe had to compile."""
+    sources: list[str] = []
+    with suppress(ProbeError):
+        sources = probe.ask("compiled", list[str], TIMEOUT_S) if probe.is_running else []
+    cache, allowed = cache_folder("bytecode"), [each.resolve() for each in (*roots, *packages)]
     for file in map(Path, set(sources)):
         with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
             if file.suffix == ".py" and any(map(file.resolve().is_relative_to, allowed)):

@@ -21,7 +21,6 @@ from workers.tuning.naming import table_path
 from workers.tuning.planning.planner import plan
 from workers.tuning.results import PLANNED, PlannedTable, Tuning
 from workers.tuning.tasks import NameTask, TuneTask
-from workers.tuning.tuner import Tuner
 
 MAX_TABLES = 40
 
@@ -78,6 +77,8 @@ def _tune_after(
     tuned: dict[TableName, dict[int, Config]], sides: Sides, workload: Workload, progress: Progress
 ) -> Tuning:
     """An earlier table gives hints to a similar one. A `_down` table is tuned for the main one that it will meet."""
+    from workers.tuning.tuner import Tuner  # SciPy is imported while the probe imports torch
+
     if isinstance(workload, DownWorkload):
         main = workload.main
         rows = tuned.get(main.name(sides.device.key)) or sides.configs(sides.head, main, batch_sizes(main, ()))

@@ -44,6 +44,8 @@ class Tuner:
             raise CannotCheck(f"The table would have {len(rows)} rows, and the limit is {MAX_ROWS}.")
         around = sizes_around(workload, rows)
         self._layers = [sides.layer(each, max(rows + around)) for each in (workload, *workload.siblings)]
+        for layer in self._layers:
+            layer.is_brief = True
         self._base = sides.configs(sides.base, workload, sorted(rows + around))
         self._head = self._head_configs(rows)
         self._left_to_cuda = self._sizes_left_to_cuda()
@@ -61,7 +63,9 @@ class Tuner:
         table = self._decide(search)
         timed = [self._validation.row(batch, table[batch], self._head.get(batch)) for batch in self._rows]
         if broken := [batch for batch, row in zip(self._rows, timed, strict=True) if row is None]:
-            raise CannotCheck(f"None of the configs that were tried gives the right output at batch {listed(broken)}.")
+            failure = layer.failure(broken[0], table[broken[0]])
+            cause = f" The present one fails: {failure.cause}." if failure else ""
+            raise CannotCheck(f"None of the configs that were tried works at batch {listed(broken)}.{cause}")
         journal.discard()
 
         too_large = {batch: row for batch, row in self._old_rows.items() if not self._workload.can_run(batch)}

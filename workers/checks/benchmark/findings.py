@@ -9,6 +9,7 @@ from workers.core.report import Finding, Location, NotChecked, Report, Severity
 from workers.core.task import Thresholds
 from workers.core.wording import listed, spans
 from workers.measure.ab import Case, Failure, Results
+from workers.measure.replay.resolution import PLACEMENT_US
 from workers.measure.results import Benchmark, Measure, batches_of
 from workers.measure.verdicts import is_far_slower
 from workers.repo.pins import pinned_triton
@@ -17,6 +18,10 @@ from workers.repo.tree import Change
 MAX_PLACE_LENGTH = 50
 ON_THE_CPU = "Times on a CPU depend on what else is running, so this does not fail the check."
 UNCONFIRMED = "A difference in the first run was not confirmed in fresh processes. Run it again to be sure."
+HOST_MEMORY = (
+    f"It reads a tensor in host memory. That alone can change a launch by {PLACEMENT_US} µs from one process to the "
+    "next, and the measured change is smaller."
+)
 FLAKY = "It did not happen again in a fresh process."
 UNLABELLED = "the kernel"
 """For cases that differ only in their title and batch size."""
@@ -133,8 +138,8 @@ def more_rounds(results: Results, unsure: Sequence[Measure]) -> str:
             f"The change is between {low - 1:+.1%} and {high - 1:+.1%}. With this much noise, a verdict would take "
             f"about {rounds} rounds. Run it again, if possible on a GPU with locked clocks."
         )
-    if len(noisy) < len(unsure):
-        sentences.append(UNCONFIRMED)
+    if repeated := [row for row in unsure if row not in noisy]:
+        sentences += dict.fromkeys(HOST_MEMORY if row in results.biased else UNCONFIRMED for row in repeated)
     return " ".join(sentences)
 
 

@@ -52,6 +52,7 @@ class Launch(BaseModel):
     origins: dict[str, tuple[str, int, int]]
     """The file, line and column of each setting that comes from a table of Python data."""
     grid_follows_settings: bool
+    uses_host_memory: bool
 
 
 class Recorded(BaseModel):

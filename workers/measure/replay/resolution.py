@@ -4,7 +4,7 @@ MIN_OVERHEADS = 2
 NOISE_US = 0.3
 """Two processes that run the same code can differ by this much."""
 PLACEMENT_US = 5
-"""A few kernels differ by nearly this much, and do so again in fresh processes."""
+"""Where its tensors lie can cost a launch nearly this much, above all in host memory."""
 
 
 def is_too_small(microseconds: float, launches: int, overhead_us: float) -> bool:

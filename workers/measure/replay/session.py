@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from types import NoneType
 from typing import Any, TypeVar
@@ -103,12 +102,6 @@ class ReplaySession(ProbeTimer):
         """Waits for the compilers, and gives their error."""
         self.hold(name)
         return self.ask("compile", str, COMPILE_S, call=name, config=config) or None
-
-    def compiled_sources(self) -> list[str]:
-        """The Python files that had no cached bytecode."""
-        with suppress(ProbeError):
-            return [] if self._is_fresh else self.ask("compiled", list[str], RUN_S)
-        return []
 
     def _ask_of(self, name: str, op: str, reply_type: type[T], **arguments: object) -> T:
         self.hold(name)

@@ -10,7 +10,6 @@ from pathlib import Path
 from workers.measure.replay.session import ReplaySession
 from workers.measure.session import gpu_access
 from workers.repo.tree import Tree
-from workers.runtime import bytecode
 from workers.runtime.context import RunContext
 from workers.runtime.install import uncompiled
 from workers.runtime.install.packages import packages_for
@@ -59,12 +58,12 @@ class Workspace:
         return Side(self, tree, root, guests, wanted, [*filter(None, [triton.folder]), *self._packages])
 
     def session(self, side: "Side", modules: Sequence[str]) -> ReplaySession:
-        access = gpu_access(self._gpu, [side.root, bytecode.folder()], side.packages, self.folder)
+        access = gpu_access(self._gpu, [side.root], side.packages, self.folder)
         variables = ENVIRONMENT | dict(uncompiled.VARIABLES) | (VARIABLES if modules == ENGINE_MODULES else {})
         variables |= self._context.gpu_variables
         access = replace(access, environment={**access.environment, **variables}, memory_bytes=64 * GIB)
         settings = {"modules": modules, "engine_settings": uncompiled.engine_settings(side.tree), **vars(side.wanted)}
-        arguments = bytecode.folder(), side.root, json.dumps(settings)
+        arguments = side.root, json.dumps(settings)
         session = ReplaySession(
             lambda: Probe(self._context.sandbox, "replay", arguments, access), self._gpu, side.root, side.guests
         )
@@ -73,7 +72,7 @@ class Workspace:
         @self._running.push
         def keep_bytecode(error_type: object, *_: object) -> None:
             if not error_type:
-                bytecode.add(session.compiled_sources(), [side.root], side.packages)
+                session.keep_bytecode([side.root], side.packages)
 
         return session
 

@@ -36,8 +36,10 @@ class MoeLayer(Layer):
     def variants(self, batch: int) -> int:
         shape = self._shape
         share_read = 1 - (1 - shape["top_k"] / shape["global_experts"]) ** batch
-        needed = math.ceil(self._machine.bytes_to_flush_cache / (self._bytes * share_read))
-        return min(MAX_VARIANTS, max(needed, 4 if batch <= 512 else 2))
+        return min(MAX_VARIANTS, math.ceil(self._machine.bytes_to_flush_cache / (self._bytes * share_read)))
+
+    def routings(self, batch: int) -> int:
+        return 4 if batch <= 512 else 2
 
     def run(self, batch: int, config: Config, variant: int = 0) -> Tensor:
         up, down = self._copies[variant % len(self._copies)]

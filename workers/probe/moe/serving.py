@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -35,7 +36,7 @@ class ServedLayer(MoeLayer):
         else:
             quant_config = commit.find(f"{PACKAGE}.config:FUSED_MOE_UNQUANTIZED_CONFIG")
         experts = commit.find(GROUP_QUANTISED_EXPERTS) if _has_groups(shape) else commit.find(*EXPERTS)
-        self._deployment = _FakeDeployment()
+        self._deployment, self._inputs = _FakeDeployment(), cache(self._prepare_inputs)
         with self._deployment.in_use():
             self._experts = _call(experts, moe_config=self._deployment, quant_config=quant_config)
         activations = f"{PACKAGE}.activation:MoEActivation"
@@ -71,7 +72,7 @@ class ServedLayer(MoeLayer):
         overridden: AbstractContextManager[object] = self._override(config)
         return overridden
 
-    def _inputs(self, batch: int) -> tuple[Tensor, Tensor | None]:
+    def _prepare_inputs(self, batch: int) -> tuple[Tensor, Tensor | None]:
         """A server quantises the tokens before it calls the experts."""
         if not self._is_fp8:
             return self._tokens[:batch], None
@@ -105,4 +106,5 @@ def _has_groups(shape: Shape) -> bool:
 
 def _call(function: Callable[..., Any], **offered: Any) -> Any:
     """With those of the arguments that it takes at this commit."""
-    return function(**{key: value for key, value in offered.items() if key in inspect.signature(function).parameters})
+    taken = inspect.signature(function).parameters
+    return function(**{key: value for key, value in offered.items() if key in taken})

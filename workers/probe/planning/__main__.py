@@ -1,18 +1,17 @@
-"""The probe that lists a deployment's layers: `python -m workers.probe.planning BYTECODE ROOT GPU`."""
+"""The probe that lists a deployment's layers: `python -m workers.probe.planning ROOT GPU`."""
 
 import gc
 import importlib
 import json
 import os
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from workers.probe import bytecode
 from workers.probe.isolating import Facts, isolated
 from workers.probe.protocol import describe, serve
-from workers.probe.recording import bytecode
 
 
 def _import_vllm(root: Path, gpu: Any) -> None:
@@ -35,21 +34,19 @@ def _layers(**deployment: Any) -> Facts:
         return {"error": describe(error)}
 
 
-def main(shared_bytecode: Path, root: Path, gpu: Any) -> None:
-    own_bytecode = Path(tempfile.mkdtemp())
-    (sources := own_bytecode / "sources").touch()
+def main(root: Path, gpu: Any) -> None:
     os.environ.update(VLLM_LOGGING_LEVEL="ERROR", CUDA_VISIBLE_DEVICES="")
     gc.disable()  # collecting would take a third of the import
-    bytecode.install(shared_bytecode, own_bytecode, [root])
+    compiled = bytecode.install([root])
     serve(
         {
             "start": partial(_import_vllm, root, gpu),
             # vLLM keeps a deployment's settings in globals, so each gets a process of its own.
             "layers": lambda **deployment: isolated({"": partial(_layers, **deployment)}, "vLLM")[""],
-            "compiled": lambda: sources.read_text().splitlines(),
+            "compiled": compiled,
         }
     )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3]))
+    main(Path(sys.argv[1]), json.loads(sys.argv[2]))

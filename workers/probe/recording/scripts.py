@@ -11,9 +11,15 @@ import triton.testing
 def run_script(script: Path) -> None:
     vars(triton.testing).update(do_bench=_run_once, do_bench_cudagraph=_run_once)
     sys.argv, sys.path[0:0] = [str(script)], [str(script.parent)]
-    runpy.run_path(str(script), run_name="__main__")
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise
 
 
-def _run_once(function: Any, *_: object, quantiles: Any = None, **__: object) -> object:
+def _run_once(function: Any, *_: object, quantiles: Any = None, return_mode: str = "", **__: object) -> object:
     function()
-    return [1.0] * len(quantiles) if quantiles else 1.0
+    if quantiles:
+        return [1.0] * len(quantiles) if quantiles[1:] else 1.0
+    return [1.0] if return_mode == "all" else 1.0

@@ -17,6 +17,7 @@ from workers.probe.replay.launching import Run, id_of, launches_through
 
 LAUNCH_HELPER = "jit_warmup_triton_helper.py"
 """vLLM's own wrapper, through which many kernels are launched."""
+LAUNCHER_FOLDERS = ("vllm", "benchmarks")
 
 
 @dataclass
@@ -48,10 +49,10 @@ class Capture:
 
     @contextmanager
     def watching(self, step: str = "") -> Iterator[None]:
-        self._step, vllm = step, f"{self._root}/vllm/"
+        self._step, folders = step, tuple(f"{self._root}/{folder}/" for folder in LAUNCHER_FOLDERS)
 
         def on_call(frame: FrameType, *_: object) -> _Entry | None:
-            if not frame.f_code.co_filename.startswith(vllm):
+            if not frame.f_code.co_filename.startswith(folders) or frame.f_code.co_name == "<module>":
                 return None
             frame.f_trace_lines = False
             return _Entry(dict(frame.f_locals))

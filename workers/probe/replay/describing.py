@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from workers.probe.launches import Launch
-from workers.probe.replay.call import Call, fingerprint
+from workers.probe.replay.call import Call, fingerprint, tensors_of
 from workers.probe.replay.launching import Run, id_of
 from workers.probe.replay.literals import Literal
 from workers.probe.replay.tensors import checksum
+from workers.probe.uncompiled import is_in_host_memory
 
 ALLOCATING = ("empty", "new_empty", "zero_", "detach")
 
@@ -73,4 +74,5 @@ def _launch(launch: Launch, root: Path) -> dict[str, Any]:
         "settings": {name: int(value) for name, value in settings.items()},
         "origins": {name: (path.removeprefix(f"{root}/"), *place) for name, (path, *place) in origins.items()},
         "grid_follows_settings": callable(launch.grid),
+        "uses_host_memory": any(map(is_in_host_memory, tensors_of(launch))),
     }

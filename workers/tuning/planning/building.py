@@ -5,7 +5,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from workers.core.errors import CannotCheck
 from workers.core.memo import Memo
 from workers.core.wording import code, listed, tree_name
 from workers.repo.tree import Tree
-from workers.runtime import bytecode
+from workers.runtime.bytecode import keep_bytecode, with_bytecode
 from workers.runtime.context import RunContext
 from workers.runtime.install.packages import packages_for
 from workers.runtime.probing import Probe, ProbeError, probe_digest
@@ -97,8 +97,8 @@ class Builder:
         self._context.progress(f"Importing vLLM at {self._tree.label}", None)
         root = Path(self._running.enter_context(self._tree.exported(lambda path: path.startswith("vllm/"))))
         environment = ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, packages))}
-        access = Access([root, bytecode.folder(), *packages], environment=environment, memory_bytes=12 * GIB)
-        probe = Probe(self._context.sandbox, "planning", [bytecode.folder(), root, gpu], access)
+        access = Access([root, *packages], environment=environment, memory_bytes=12 * GIB)
+        probe = Probe(self._context.sandbox, "planning", [root, gpu], with_bytecode(access))
         self._running.enter_context(_keeping_bytecode(probe, root, packages))
         probe.ask("start", type(None), TIMEOUT_S)
         return probe
@@ -108,8 +108,7 @@ class Builder:
 def _keeping_bytecode(probe: Probe, root: Path, packages: list[Path]) -> Iterator[None]:
     try:
         yield
-        with suppress(ProbeError):
-            bytecode.add(probe.ask("compiled", list[str]) if probe.is_running else [], [root], packages)
+        keep_bytecode(probe, [root], packages)
     finally:
         probe.stop()
 

@@ -22,6 +22,7 @@ PLAIN = edited(SCALE, *ON_CPU)
 UNCHECKED = edited(TEST, ', device="cuda"', "", "    assert out.sum() == 12345\n", "", "[64]", "[4, 16]")
 CHECKED = UNCHECKED + "    assert out.mean() < 1.5\n"
 IN_PLACE = edited(PLAIN, "torch.empty_like(x)", "x", "    return out\n", "")
+ON_HOST = edited(PLAIN, "    out =", "    x.untyped_storage().pinned = x\n    out =")
 RANDOM = edited(PLAIN, "    out =", "    x = x + __import__('time').time_ns() % 997\n    out =")
 TWO_STEPS = edited(
     PLAIN,
@@ -48,6 +49,7 @@ PLANTED = [
     ("slow", PLAIN, ("    if DOUBLE", SLOW), UNCHECKED),
     ("fast", edited(PLAIN, "    if DOUBLE", SLOW), (SLOW, "    if DOUBLE"), UNCHECKED),
     ("slightly", PLAIN, ("x + 1", "1 +  x"), UNCHECKED),
+    ("hosted", ON_HOST, ("x + 1", "1 +  x"), UNCHECKED),
     ("wrong", PLAIN, ("x + 1", "x + 1.25"), UNCHECKED),
     ("rounded", PLAIN, ("x + 1", "x + 1.002"), UNCHECKED),
     ("failing", PLAIN, ("x + 1", "x + 2"), CHECKED),
@@ -67,11 +69,19 @@ PLANTED = [
     ("untested", PLAIN, ("x + 1", "x + 2"), None),
 ]
 SCRIPT = """
-import torch, triton.testing
+import sys, torch, triton.testing
 from vllm.slow import slow
+from vllm.wrong import wrong_kernel
+
+
+def wrong(x, out):
+    wrong_kernel[(1,)](x, out, x.numel(), DOUBLE=False, BLOCK=128)
+
 
 for rows in (2, 8, 8):
-    print(triton.testing.do_bench(lambda: slow(torch.ones(rows, 64))))
+    print(sorted(triton.testing.do_bench(lambda: slow(torch.ones(rows, 64)), return_mode="all")))
+wrong(torch.ones(128), torch.zeros(128))
+sys.exit(0)
 """
 
 
@@ -85,11 +95,11 @@ def planted(tmp_path_factory):
 
 
 def counted_not_timed(session, calls, time=ReplaySession.time):
-    """The calls are made, and each takes as many microseconds as its file has bytes. One is very short."""
+    """The calls are made, and each takes as many microseconds as its file has bytes. Two are very short."""
     time(session, calls[:1])
-    short = len(files("slightly", PLAIN)["vllm/slightly.py"]) - 10
+    sizes = {name: len(files(name, kernel)[f"vllm/{name}.py"]) for name, kernel, *_ in PLANTED}
     paths = (session._root / "vllm" / f"{call.split('|')[2]}.py" for call in calls)
-    return [file.stat().st_size - short * (file.stem == "slightly") for file in paths]
+    return [file.stat().st_size - (sizes[file.stem] - 10) * (file.stem in ("slightly", "hosted")) for file in paths]
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +138,11 @@ def test_a_slower_kernel_is_an_error_and_a_faster_one_is_good_news(report):
 def test_a_slowdown_of_a_microsecond_is_only_a_warning(report):
     finding = about(report, "slightly")["slower"]
     assert (finding.severity, "lie in memory" in finding.detail) == ("warning", True)
+
+
+def test_a_microsecond_says_nothing_about_a_kernel_that_reads_host_memory(report):
+    assert list(about(report, "hosted")) == ["unsure"]
+    assert said(report, "hosted").startswith("It reads a tensor in host memory.")
 
 
 def test_the_largest_case_is_timed_and_its_size_is_given(report):
@@ -183,9 +198,21 @@ def test_the_comment_and_the_page_show_each_case(report):
 
 def test_both_sides_run_the_target_branchs_script(planted, context):
     report = run_task(ScriptTask(script="slow", **ON_H200), planted, context)
-    [benchmark] = report[BENCHMARKS]
+    benchmark, _ = report[BENCHMARKS]
     assert [row.label for row in benchmark.rows] == [f"`benchmark_slow.py` at {rows}×64" for rows in (8, 2)]
     assert "slower" in about(report, "slow")
+    assert "different-output" in about(report, "wrong")  # the script launches this one itself
+    assert not report.not_checked
+
+
+def test_an_old_script_that_the_change_updates_cannot_fail_the_check(tmp_path, context, monkeypatch):
+    monkeypatch.setattr("workers.checks.benchmark.findings.other_triton", lambda *_: "")
+    script = "import torch\nfrom vllm.scale import scale\nscale(torch.ones(2, 64), double=True)\n"
+    base = files("scale", PLAIN) | {"benchmarks/kernels/benchmark_scale.py": script}
+    head = {path: text.replace("double", "twice") for path, text in base.items()}
+    change = Change(tree(tmp_path, base), tree(tmp_path, head))
+    [finding] = run_task(ScriptTask(script="scale", **ON_H200), change, context).findings
+    assert (finding.rule, finding.severity) == ("test-failure", "warning")
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,13 @@ class Judge:
             self.progress(f"Running {first.source} again in a fresh process")
             first.sessions[1].restart()
             is_repeated = first.sessions[1].run(first.input).outcome == "failed"
-            yield findings.on_broken(alike, self._caveat if is_repeated else FLAKY)
+            yield findings.on_broken(alike, self._doubt(first) if is_repeated else FLAKY)
+
+    def _doubt(self, broken: Attempt) -> str:
+        given = broken.input
+        if not (given.is_test or given.is_engine) and self.change.paths(given.file.__eq__):
+            return "This ran the target branch's version of the script, which the change edits."
+        return self._caveat
 
     def _summary(self, recording: Recording) -> str:
         ran = [each for each in recording.attempts if each.head.outcome != "skipped"]

@@ -11,8 +11,8 @@ from workers.core.task import Thresholds
 from workers.core.wording import code
 from workers.measure.ab import Call, Case, Failure, Results, compare, take_turns
 from workers.measure.replay.recording import in_parallel
-from workers.measure.replay.resolution import is_too_small, resolution
-from workers.measure.results import Measure
+from workers.measure.replay.resolution import PLACEMENT_US, is_too_small, resolution
+from workers.measure.results import Estimate, Measure
 from workers.measure.verdicts import StoppingRule
 from workers.runtime.probing import ProbeError
 
@@ -51,7 +51,20 @@ def time_pairs(by_title: Mapping[str, Sequence[Pair]], thresholds: Thresholds, p
     results.rows = {case: rows[case] for case in cases if case in rows}
     for case, row in results.rows.items():
         _describe(row, cases[case])
+        if _allow_for_host_memory(row, cases[case]):
+            results.biased.append(row)
     return results
+
+
+def _allow_for_host_memory(row: Measure, pair: Pair) -> bool:
+    """Each process has its own latency to host memory. If that can explain the change, the row becomes unsure."""
+    launches = max(sum(each.uses_host_memory for each in call.launches) for call in (pair.base, pair.head))
+    margin = launches * PLACEMENT_US / min(row.base)
+    if not row.estimate or row.verdict not in ("slower", "faster") or abs(row.estimate.ratio - 1) >= margin:
+        return False
+    ratio = row.estimate.ratio
+    row.estimate = Estimate(ratio=ratio, low=ratio / (1 + margin), high=ratio + margin, verdict="unsure")
+    return True
 
 
 def _staged(pair: Pair, side: int) -> Call | Failure:

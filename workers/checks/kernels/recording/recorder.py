@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from config_tables.hardware.fakes import FakeGpu
 from workers.checks.kernels.recording.events import Event, Failure, Recording
-from workers.runtime import bytecode
+from workers.runtime.bytecode import keep_bytecode, with_bytecode
 from workers.runtime.probing import Probe, ProbeError
 from workers.runtime.sandbox import CORES, GIB, Access, Sandbox
 from workers.runtime.testing import ENVIRONMENT, as_guest
@@ -36,18 +35,19 @@ class RecordingProbe:
     def __init__(self, roots: Sequence[Path], triton: Triton, packages: Path, sandbox: Sandbox) -> None:
         self._roots, self._packages = roots, [*filter(None, [triton.folder]), packages, *package_folders()]
         environment = ENVIRONMENT | LAZY_MEMORY | {"PYTHONPATH": os.pathsep.join(map(str, self._packages))}
-        access = Access([*roots, bytecode.folder(), *self._packages], environment=environment, memory_bytes=12 * GIB)
-        self._probe = Probe(sandbox, "recording", [bytecode.folder(), *roots], access)
+        access = Access([*roots, *self._packages], environment=environment, memory_bytes=12 * GIB)
+        self._probe = Probe(sandbox, "recording", roots, with_bytecode(access))
 
     def __enter__(self) -> Self:
         self._probe.start()
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        with ExitStack() as stopping, suppress(ProbeError):
-            stopping.callback(self._probe.stop)
-            if self._probe.is_running and not error_type:
-                bytecode.add(self._probe.ask("compiled", list[str]), self._roots, self._packages)
+        try:
+            if not error_type:
+                keep_bytecode(self._probe, self._roots, self._packages)
+        finally:
+            self._probe.stop()
 
     def run(self, requests: Sequence[Mapping[str, Any]]) -> list[Recording]:
         try:

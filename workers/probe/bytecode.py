@@ -1,15 +1,23 @@
-"""Bytecode by the content of its source. It halves the time to import vLLM, and commits share most of it."""
+"""Bytecode by the content of its source. It halves the time to import vLLM, and commits share most of it.
+
+The sandbox cannot write beside a package, so without this a torch that uv installed is compiled at every start.
+"""
 
 import _imp
 import hashlib
 import marshal
 import os
 import sys
+import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
 from typing import Any
+
+VARIABLE = "SHARED_BYTECODE"
+"""Names the folder, which is read-only."""
 
 
 def name_for(source: bytes, *, is_test: bool) -> str:
@@ -21,8 +29,10 @@ def compiled(source: bytes, path: str, *, is_test: bool) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True, optimize=int(is_test))
 
 
-def install(shared: Path, own: Path, roots: list[Path]) -> None:
-    """`shared` is read-only. What it lacks goes to `own`, with a list of the sources."""
+def install(roots: Sequence[Path] = ()) -> Callable[[], list[str]]:
+    """The result lists the sources that the folder lacked, in this process and in its forks."""
+    shared, own = Path(os.environ[VARIABLE]), Path(tempfile.mkdtemp())
+    (own / "sources").touch()
     tests = tuple(f"{root}/tests/" for root in roots)
 
     def source_to_code(_: object, source: bytes, path: str, **__: Any) -> CodeType:
@@ -40,3 +50,4 @@ def install(shared: Path, own: Path, roots: list[Path]) -> None:
         return code
 
     setattr(SourceFileLoader, "source_to_code", source_to_code)  # noqa: B010
+    return lambda: (own / "sources").read_text().splitlines()
