@@ -6,6 +6,7 @@ The baseline is the sweep's best. Its finalists and the tuned row are timed in t
 import argparse
 import math
 from dataclasses import replace
+from operator import truediv
 from statistics import geometric_mean, median
 
 from tune_table import workload_of
@@ -45,8 +46,9 @@ def sweep(layer, configs, rows):
         ranked = sorted(results, key=lambda result: result.times[row.batch] or math.inf)
         right = (each.config for each in ranked[:FINALISTS] if not layer.failure(row.batch, each.config))
         finalists = distinct([row.config, *right])
-        times = list(map(median, take_turns([layer.stage(row.batch, config) for config in finalists], ROUNDS)))
-        yield row.batch, times[0] / min(times)
+        times = take_turns([layer.stage(row.batch, config) for config in finalists], ROUNDS)
+        # Round by round, because the power cap can lower the clocks by 7% halfway through.
+        yield row.batch, max(median(map(truediv, times[0], other)) for other in times)
 
 
 def compare(tree, workload, context, batches):

@@ -87,7 +87,7 @@ def tune(
             show(common.stderr, planned)
             workloads = workloads or workloads_in(report[PLANNED])
             task = _task(spec, workloads, batches, device.key)
-            tuned = monitored([gpu], lambda: Report.merged(_tune_tables(task, whole, context, out)))
+            tuned = monitored([gpu], lambda: Report.merged(_tune_tables(task, report, whole, context, out)))
     if not gpu:
         _print(report, planned, as_json=as_json)
         raise SetupError(f"{NO_GPU} For the plan of another GPU, run `kernelwatch plan` with --gpu.")
@@ -100,14 +100,14 @@ def _task(spec: TuneSpec, workloads: Sequence[Workload], batches: tuple[int, ...
     return TuneTask(device=device, workloads=workloads, models=tuple(dict.fromkeys(named)), batch_sizes=batches)
 
 
-def _tune_tables(task: TuneTask, tree: Tree, context: RunContext, out: Path) -> Iterator[Report]:
+def _tune_tables(task: TuneTask, plan: Report, tree: Tree, context: RunContext, out: Path) -> Iterator[Report]:
     """Each table is written as soon as it is ready."""
     from workers.tuning.session import tune_each
 
     out.mkdir(parents=True, exist_ok=True)
     yield Report(base=tree.label, head=tree.label, notices=tree.notices)
     try:
-        for report in tune_each(Change(tree, tree), task, context):
+        for report in tune_each(Change(tree, tree), task, context, plan[PLANNED]):
             for tuning in report[TUNINGS]:
                 (out / PurePosixPath(tuning.path).name).write_text(tuning.text)
             yield report
@@ -118,7 +118,8 @@ def _tune_tables(task: TuneTask, tree: Tree, context: RunContext, out: Path) -> 
 def _result(report: Report, out: Path) -> Iterator[Block]:
     yield from notices(report.notices)
     for tuning in report[TUNINGS]:
-        yield from view.on_its_own(tuning)
+        is_detailed = tuning.is_better or not report[TUNINGS][1:]
+        yield from view.on_its_own(tuning) if is_detailed else [view.headline(tuning, in_pull=False)]
     yield from view.not_tuned(report)
     if report[TUNINGS]:
         yield from plans.how_to_use(report[TUNINGS], out.resolve())

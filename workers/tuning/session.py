@@ -1,7 +1,7 @@
 """Tunes a list of tables in one GPU session, so that they share its start and its compiled kernels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from config_tables.families.base import TableName, Workload
 from config_tables.families.down import DownWorkload
@@ -15,7 +15,7 @@ from workers.measure.sides import Sides, batch_sizes, gpu_for, sides_of
 from workers.repo.profiles import gpus_of
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
-from workers.runtime.loader import loader_of
+from workers.runtime.loader import describe_backends, loader_of
 from workers.runtime.probing import ProbeError
 from workers.tuning.naming import table_path
 from workers.tuning.planning.planner import plan
@@ -35,14 +35,14 @@ def name_tables(change: Change, task: NameTask, context: RunContext) -> Report:
 
 
 def tune(change: Change, task: TuneTask, context: RunContext) -> Report:
-    reports = []
+    reports, tables = [], list[PlannedTable]()
     if task.deployment:
         planned = plan(change.base, [task.deployment], gpu_for(task, context).device, context)
-        workloads = tuple(workloads_in(planned[PLANNED]))
+        workloads = tuple(workloads_in(tables := planned[PLANNED]))
         models = tuple({each.shard.model for each in workloads if isinstance(each, MoeWorkload)})
         task = task.model_copy(update={"workloads": workloads, "models": models})
         reports.append(Report(not_checked=[each.model_copy(update={"check": "tune"}) for each in planned.not_checked]))
-    return Report.merged([*reports, *tune_each(change, task, context)])
+    return Report.merged([*reports, *tune_each(change, task, context, tables)])
 
 
 def workloads_in(tables: list[PlannedTable]) -> list[Workload]:
@@ -55,9 +55,12 @@ def workloads_in(tables: list[PlannedTable]) -> list[Workload]:
     return workloads
 
 
-def tune_each(change: Change, task: TuneTask, context: RunContext) -> Iterator[Report]:
+def tune_each(
+    change: Change, task: TuneTask, context: RunContext, planned: Sequence[PlannedTable] = ()
+) -> Iterator[Report]:
     """A report for each table as soon as it is ready. One that fails does not stop the others."""
     tuned: dict[TableName, dict[int, Config]] = {}
+    backends = {table.path: table.preferred_backends for table in planned}
     with sides_of(change, task, context) as sides:
         for workload in task.workloads:
             name = workload.name(sides.device.key)
@@ -69,6 +72,8 @@ def tune_each(change: Change, task: TuneTask, context: RunContext) -> Iterator[R
                 reason = failed if isinstance(error, ProbeError) else str(error)
                 yield Report.skipping("tune", f"{name}: {reason}" if task.workloads[1:] else reason)
             else:
+                if (ahead := backends.get(tuning.path)) is not None:  # a plan can tell for GEMMs too
+                    tuning.backend = describe_backends(ahead)
                 tuned[name] = parse_table(tuning.text.encode()).rows
                 yield Report(tunings=[tuning], checked=[Checked(check="tune", summary=f"Tuned {tuning.title}.")])
 

@@ -62,11 +62,11 @@ class Tuner:
         search = self._search(journal, earlier)
         table = self._decide(search)
         timed = [self._validation.row(batch, table[batch], self._head.get(batch)) for batch in self._rows]
+        journal.discard()
         if broken := [batch for batch, row in zip(self._rows, timed, strict=True) if row is None]:
             failure = layer.failure(broken[0], table[broken[0]])
             cause = f" The present one fails: {failure.cause}." if failure else ""
             raise CannotCheck(f"None of the configs that were tried works at batch {listed(broken)}.{cause}")
-        journal.discard()
 
         too_large = {batch: row for batch, row in self._old_rows.items() if not self._workload.can_run(batch)}
         if too_large:

@@ -9,7 +9,7 @@ from workers.core.report import Finding, Location, NotChecked, Report, Severity
 from workers.core.task import Thresholds
 from workers.core.wording import listed, spans
 from workers.measure.ab import Case, Failure, Results
-from workers.measure.replay.resolution import PLACEMENT_US
+from workers.measure.replay.resolution import HOST_MEMORY_US
 from workers.measure.results import Benchmark, Measure, batches_of
 from workers.measure.verdicts import is_far_slower
 from workers.repo.pins import pinned_triton
@@ -19,8 +19,8 @@ MAX_PLACE_LENGTH = 50
 ON_THE_CPU = "Times on a CPU depend on what else is running, so this does not fail the check."
 UNCONFIRMED = "A difference in the first run was not confirmed in fresh processes. Run it again to be sure."
 HOST_MEMORY = (
-    f"It reads a tensor in host memory. That alone can change a launch by {PLACEMENT_US} µs from one process to the "
-    "next, and the measured change is smaller."
+    f"It reads a tensor in host memory. That alone can change a launch by {HOST_MEMORY_US} µs from one process to "
+    "the next, and the measured change is smaller."
 )
 FLAKY = "It did not happen again in a fresh process."
 UNLABELLED = "the kernel"

@@ -4,7 +4,9 @@ MIN_OVERHEADS = 2
 NOISE_US = 0.3
 """Two processes that run the same code can differ by this much."""
 PLACEMENT_US = 5
-"""Where its tensors lie can cost a launch nearly this much, above all in host memory."""
+"""A smaller slowdown never fails a check, since where the tensors lie may have a part in it."""
+HOST_MEMORY_US = 15
+"""What that can cost a launch which reads host memory. `benchmarks/host_memory.py` measures it."""
 
 
 def is_too_small(microseconds: float, launches: int, overhead_us: float) -> bool:

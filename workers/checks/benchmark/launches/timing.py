@@ -11,7 +11,7 @@ from workers.core.task import Thresholds
 from workers.core.wording import code
 from workers.measure.ab import Call, Case, Failure, Results, compare, take_turns
 from workers.measure.replay.recording import in_parallel
-from workers.measure.replay.resolution import PLACEMENT_US, is_too_small, resolution
+from workers.measure.replay.resolution import HOST_MEMORY_US, is_too_small, resolution
 from workers.measure.results import Estimate, Measure
 from workers.measure.verdicts import StoppingRule
 from workers.runtime.probing import ProbeError
@@ -59,7 +59,7 @@ def time_pairs(by_title: Mapping[str, Sequence[Pair]], thresholds: Thresholds, p
 def _allow_for_host_memory(row: Measure, pair: Pair) -> bool:
     """Each process has its own latency to host memory. If that can explain the change, the row becomes unsure."""
     launches = max(sum(each.uses_host_memory for each in call.launches) for call in (pair.base, pair.head))
-    margin = launches * PLACEMENT_US / min(row.base)
+    margin = launches * HOST_MEMORY_US / min(row.base)
     if not row.estimate or row.verdict not in ("slower", "faster") or abs(row.estimate.ratio - 1) >= margin:
         return False
     ratio = row.estimate.ratio
