@@ -45,24 +45,30 @@ def table_of(layer):
     return ",".join(f"{key}={value}" for key, value in fields.items() if value)
 
 
-def tune(version, layer, out):
-    model, tp, dtype = layer.split(":")
-    command = [sys.executable, "-m", "bot", "tune", f"vllm=={version}", "--model", model, "--tp", tp, "--dtype", dtype]
-    command += ["--table", table_of(layer)]  # without it, the model's other tables are tuned too
+def tune(version, words, out):
+    """The seconds that the whole command takes."""
     with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "bot", "tune", f"vllm=={version}", *words, "--out", out or cache, "--json"]
         cold = os.environ | {"KERNELWATCH_TRITON": cache, "KERNELWATCH_TUNING": cache}
         start = time.monotonic()
-        done = subprocess.run([*command, "--out", out or cache, "--json"], env=cold, capture_output=True, text=True)
+        done = subprocess.run(command, env=cold, capture_output=True, text=True)
         seconds = time.monotonic() - start
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
-    [tuning] = json.loads(done.stdout)["tunings"]
-    ratios = [row["over_base"]["ratio"] if row["over_base"] else 1 for row in tuning["rows"]]
-    print(
-        f"{layer}: {seconds:.1f} s for {len(ratios)} rows and {tuning['configs_tried']} configs; time over "
-        f"{tuning['base_uses']}: mean {statistics.geometric_mean(ratios):.3f}, {min(ratios):.3f} to {max(ratios):.3f}"
-    )
+    print(f"{' '.join(words)}: {seconds:.1f} s")
+    for tuning in json.loads(done.stdout)["tunings"]:
+        ratios = [row["over_base"]["ratio"] if row["over_base"] else 1 for row in tuning["rows"]]
+        print(
+            f"  {Path(tuning['path']).stem}: {tuning['seconds']:.1f} s for {len(ratios)} rows and "
+            f"{tuning['configs_tried']} configs; time over {tuning['base_uses']}: "
+            f"mean {statistics.geometric_mean(ratios):.3f}, {min(ratios):.3f} to {max(ratios):.3f}"
+        )
     return seconds
+
+
+def words_for(layer):
+    model, tp, dtype = layer.split(":")
+    return ["--model", model, "--tp", tp, "--dtype", dtype, "--table", table_of(layer)]
 
 
 def exhaustive_costs(version, layer, sample, core):
@@ -94,6 +100,7 @@ def _cost(layer, config, batches):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("layers", nargs="*", default=LAYERS, help="each as MODEL:TP:DTYPE")
+    parser.add_argument("--deployment", nargs=2, metavar=("MODEL", "TP"), help="tune all of its tables instead")
     parser.add_argument("--release", default="0.35.0")
     parser.add_argument("--sample", type=int, default=16, help="configs for the baseline; 0 leaves it out")
     parser.add_argument("--out", type=Path, help="where to keep the tables")
@@ -101,7 +108,11 @@ def main():
 
     cores = sorted(os.sched_getaffinity(0))
     print(f"vLLM {args.release}, {local_gpus()[0].device.name}, {len(cores)} cores")
-    ours = [tune(args.release, layer, args.out) for layer in args.layers]
+    if args.deployment:
+        model, tp = args.deployment
+        tune(args.release, ["--model", model, "--tp", tp], args.out)
+        return
+    ours = [tune(args.release, words_for(layer), args.out) for layer in args.layers]
     if not args.sample:
         return
     # Each has a core to itself, and leaves the GPU idle nearly all the time.
