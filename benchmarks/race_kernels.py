@@ -53,7 +53,7 @@ def main():
     parser.add_argument("kernels", nargs="*", help="those to race against themselves")
     parser.add_argument("--repo", type=Path)
     parser.add_argument("--no-faults", action="store_true")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     tree = open_tree(args.tree, args.repo, print)
     context = RunContext(Sandbox(isolated=why_unavailable() is None), local_gpus()[0])
