@@ -13,6 +13,8 @@ from workers.repo.tree import Change
 from workers.runtime.context import RunContext
 
 T = TypeVar("T", bound=Task)
+TUNE = "tune"
+"""In place of a check. Tuning only gives advice, so it neither holds up a merge nor passes one."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class JobKind(Generic[T]):
     """It is queued after a pull request's other jobs, so that their results need not wait for it."""
     quota: Quota | None = None
     on_push: Literal["cancel", "restart"] = "cancel"
-    """A job that restarts on the new commit belongs to no one commit, so it has no check run."""
+    """A job that restarts on the new commit belongs to no one commit, so it cannot be part of a check."""
     prepare: Callable[[Sequence[T]], Task] | None = None
     """For a kind that restarts: a quick task whose result is shown before a command's tasks are queued."""
     follow_up: Callable[[Task, Report], Iterable[T]] | None = None

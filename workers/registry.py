@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from workers.core.errors import CannotCheck
 from workers.core.report import Location, Report
 from workers.core.task import Task
-from workers.kind import JobKind, Scope
+from workers.kind import TUNE, JobKind, Scope
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
 
@@ -24,7 +24,7 @@ PACKAGES = (
 """Each declares `KINDS`. Checks are shown in this order."""
 
 KINDS: dict[str, JobKind[Any]] = {kind.work: kind for name in PACKAGES for kind in import_module(name).KINDS}
-CHECKS = tuple(dict.fromkeys(kind.check for kind in KINDS.values() if kind.on_push == "cancel"))
+CHECKS = tuple(dict.fromkeys(kind.check for kind in KINDS.values() if kind.check != TUNE))
 LOCAL_KINDS = [kind for kind in KINDS.values() if kind.concerns and not kind.needs_trust]
 """What `review` and `audit` run. The others take minutes, and have commands of their own."""
 

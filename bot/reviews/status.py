@@ -20,7 +20,7 @@ from workers.registry import CHECKS
 class ReviewStatus:
     plan: Plan
     records: Sequence[Record]
-    """Of the plan's jobs."""
+    """Of the plan's jobs that are part of a check."""
     runners: Mapping[str, int]
     """How many are online, by queue."""
     accepted: Mapping[str, Acceptance] = field(default_factory=dict)
@@ -37,7 +37,8 @@ class ReviewStatus:
             for state in states
             for task in state.tasks_left[:1]
         }
-        return cls(review.plan, records, runners.queues(), review.accepted, states, ahead)
+        of_checks = [record for record in records if record.check in CHECKS]
+        return cls(review.plan, of_checks, runners.queues(), review.accepted, states, ahead)
 
     def of(self, check: str) -> Self:
         not_checked = [entry for entry in self.plan.not_checked if entry.check == check]

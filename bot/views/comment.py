@@ -88,7 +88,7 @@ def tunings(status: ReviewStatus) -> list[tuple[Job, Tuning]]:
 
 
 def kernel_tunings(status: ReviewStatus) -> list[tuple[Job, KernelTuning]]:
-    return [(each.job, tuning) for each in status.records if each.report for tuning in each.report[KERNEL_TUNINGS]]
+    return [(each.job, tuning) for each in status.background if each.report for tuning in each.report[KERNEL_TUNINGS]]
 
 
 def doing(task: Task) -> str:

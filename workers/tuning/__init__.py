@@ -8,7 +8,7 @@ from config_tables.families.base import CannotRun
 from config_tables.hardware.gpus import gpu_word
 from workers.core.report import Report
 from workers.core.task import GpuTask, Task
-from workers.kind import JobKind, Quota, lazily
+from workers.kind import TUNE, JobKind, Quota, lazily
 from workers.measure.disturbances import on_quiet_gpus
 from workers.measure.results import COMPARISONS
 from workers.tuning import results  # noqa: F401 - it declares the sections
@@ -36,14 +36,14 @@ KINDS = [
     JobKind(
         task=NameTask,
         run=lazily("workers.tuning.session:name_tables"),
-        check="tune",
+        check=TUNE,
         activity="finding which tables to tune",
         on_push="restart",
     ),
     JobKind(
         task=TuneTask,
         run=on_quiet_gpus(lazily("workers.tuning.session:tune")),
-        check="tune",
+        check=TUNE,
         activity="tuning",
         noun="tuning job",
         quota=QUOTA,
@@ -55,7 +55,7 @@ KINDS = [
     JobKind(
         task=TuneKernelTask,
         run=on_quiet_gpus(lazily("workers.tuning.kernels.tuner:tune")),
-        check="benchmark",
+        check=TUNE,
         activity="tuning a kernel",
         noun="tuning job",
         trusted_command=lambda task: f"/tune {gpu_word(task.device or '')} kernel={task.kernel}",

@@ -103,3 +103,14 @@ def test_a_push_ends_the_tuning_of_a_kernel_since_its_code_is_no_longer_trusted(
     assert queued()
     hub.push(pull, {"vllm/ops.py": "# two\n"})
     assert not queued()
+
+
+@pytest.mark.parametrize("report", [None, Report(checked=[Checked(check="tune", summary="Tuned.")])])
+def test_tuning_a_kernel_neither_holds_up_a_check_nor_passes_one(hub, bot, queued, compiled, report):
+    hub.say(pull := compiled(scale="same"), MAINTAINER, "/tune h100 kernel=add")
+    assert queued()
+    if report:
+        bot.jobs.finish(bot.jobs.claim(H100), report)
+        queued()
+    assert hub.checks(pull)["kernelwatch / benchmark"].conclusion == "skipped"
+    assert not any("Wait for them" in comment.body for comment in pull.bot_comments)

@@ -44,11 +44,11 @@ def engine_may_launch(kernels: Sequence[Definition], graph: Graph) -> bool:
     return any(path.startswith(ENGINE_PACKAGE) for kernel in kernels for path in graph.importers(kernel))
 
 
-def not_served(runs: Iterable[tuple[Input, Run]], what: str) -> Iterator[NotChecked]:
+def not_served(runs: Iterable[tuple[Input, Run]], what: str, check: str) -> Iterator[NotChecked]:
     """`what` is a sentence's start, such as "No kernel was timed"."""
     for error in (run.error for given, run in runs if given.is_engine and run.error):
         reason = f"{what} at a served size. The two-layer model stops with {code(error, 160)}."
-        yield NotChecked(check="benchmark", subject="the speed at served sizes", reason=reason)
+        yield NotChecked(check=check, subject="the speed at served sizes", reason=reason)
 
 
 def tests_of(kernels: Sequence[Definition], graph: Graph) -> dict[str, dict[str, list[str]]]:

@@ -64,8 +64,8 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
         patch=_patch(change.head, target.path, text) if text else "",
         rounds_differently=rounds_differently,
     )
-    report = Report(checked=[Checked(check="benchmark", summary=f"Tuned {tuning.title}.")])
-    report.not_checked += not_served(((given, run) for _, given, run in recording.runs), "Nothing was tuned")
+    report = Report(checked=[Checked(check="tune", summary=f"Tuned {tuning.title}.")])
+    report.not_checked += not_served(((given, run) for _, given, run in recording.runs), "Nothing was tuned", "tune")
     report[KERNEL_TUNINGS] = [tuning]
     return report
 

@@ -60,7 +60,7 @@ def review(change: Change, task: LaunchesTask, context: RunContext, *, times_sam
         own = [each for each in recording.attempts if each.input.file in tests[kernel.id] or each.input.is_engine]
         report.not_checked.append(findings.not_timed(kernel, own))
     unbroken = ((each.input, each.head) for each in recording.attempts if not each.breaks)
-    report.not_checked += not_served(unbroken, "No kernel was timed")
+    report.not_checked += not_served(unbroken, "No kernel was timed", CHECK)
     if rest := listed(code(each.name, 80) for each in selection.over_limit):
         reason = f"At most {MAX_KERNELS} kernels are timed at once. To time {rest}, name them in `/bench GPU kernel=`."
         report.not_checked.append(NotChecked(check=CHECK, subject=f"the speed of {rest}", reason=reason))
