@@ -79,6 +79,8 @@ def _times(tuning: KernelTuning) -> Iterator[Paragraph | Table]:
             for row in [case.row]
         ]
         yield Table(["Case", "Before, µs", "Tuned, µs", "Change"], rows, numeric=[1, 2, 3])
+    if kept := tuning.cases - sum(len(each.cases) for each in tuning.ranges):
+        yield Paragraph(f"All other calls keep today's settings. That includes {counted(kept, 'recorded case')}.")
     yield Paragraph(
         f"Tuning tried {counted(tuning.configs_tried, 'config')} of {listed(map(code, tuning.settings))} in "
         f"{tuning.seconds:.0f} s, and checked the best on {counted(tuning.cases, 'recorded case')}. "

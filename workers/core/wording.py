@@ -60,3 +60,12 @@ def spans(chosen: Iterable[int], among: Iterable[int]) -> str:
         else:
             runs.append([size])
     return listed((f"{run[0]}–{run[-1]}" if run[1:] else run[0] for run in runs), most=8)
+
+
+def numbered(labels: Iterable[str]) -> list[str]:
+    """A label that comes again gets its number."""
+    seen, found = Counter[str](), []
+    for label in labels:
+        seen[label] += 1
+        found.append(f"{label} ({seen[label]})" if seen[label] > 1 else label)
+    return found

@@ -1,6 +1,8 @@
 """What can be tuned in a launcher, and the patch that is written for it."""
 
 import ast
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -83,13 +85,13 @@ def test_the_grid_follows_a_tuned_tile_and_other_gpus_and_sizes_are_left_alone(s
 
 
 def test_the_patch_reads_like_vllm():
-    before = IMPORTS + "\nfrom vllm.logger import init_logger\nfrom vllm.utils import cdiv\n\n" + KERNEL
+    before = IMPORTS.lstrip() + "\nfrom vllm.logger import init_logger\nfrom vllm.utils import cdiv\n\n" + KERNEL
     after = patched(before, Branch(["x < 64"], {"num_warps": 1}), Branch(["x >= 64"], {"BLOCK": 256}))
     assert after.partition("import init_logger\n")[2] == (
         "from vllm.platforms import current_platform\n"
         "from vllm.utils import cdiv\n"
         "\n"
-        '_IS_H200 = (\n    current_platform.is_cuda()\n    and current_platform.get_device_name() == "NVIDIA H200"\n)\n'
+        '_IS_H200 = (\n    current_platform.is_cuda() and current_platform.get_device_name() == "NVIDIA H200"\n)\n'
         "\n\ndef kernel(x, count, BLOCK, ROWS=1):\n    pass\n\n\n"
         "def launch(x, page=16):\n"
         '    """Its docstring."""\n'
@@ -136,7 +138,7 @@ def test_a_tile_is_free_only_if_the_grid_or_a_loop_makes_up_for_it(edit, kernel_
     assert (knob is not None) == is_free
 
 
-def test_every_plain_launcher_of_a_release_takes_a_patch():
+def test_every_plain_launcher_of_a_release_takes_a_patch_that_its_formatter_accepts(tmp_path):
     graph, count = Graph(release("0.35.0")), 0
     modules = [
         graph.module(path)
@@ -156,9 +158,11 @@ def test_every_plain_launcher_of_a_release_takes_a_patch():
             }
             knobs["num_warps"] = launcher.option("num_warps")
             patcher = Patcher(launcher, knobs, dict.fromkeys(knobs, (16,)))
-            compile(patcher.patched([Branch([], dict.fromkeys(knobs, 32))], H200, kernel.name), user.path, "exec")
-            count += 1
-    assert count > 30
+            text = patcher.patched([Branch([], dict.fromkeys(knobs, 32))], H200, kernel.name)
+            (tmp_path / f"{(count := count + 1)}.py").write_text(text)
+    ruff = [sys.executable, "-m", "ruff", "format", "--isolated", "--no-cache", "--diff", tmp_path]
+    done = subprocess.run(ruff, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, count > 30) == (0, "", True)
 
 
 @pytest.mark.parametrize(

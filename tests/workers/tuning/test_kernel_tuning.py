@@ -55,6 +55,11 @@ FROM_TABLE = "from vllm.table import CONFIGS\n" + edited(
     *("(triton.cdiv(x.numel(), 128),)", "lambda meta: (triton.cdiv(x.numel(), meta['BLOCK']),)"),
     *("BLOCK=128", "**CONFIGS['hopper'][x.size(0)]"),
 )
+WITH_HEURISTIC = edited(
+    FROM_TABLE,
+    *("**CONFIGS['hopper'][x.size(0)]", "num_stages=3"),
+    *("@triton.jit", '@triton.heuristics({"BLOCK": lambda _: 128})\n@triton.jit'),
+)
 
 
 @pytest.fixture
@@ -112,6 +117,28 @@ def test_settings_that_break_a_test_are_not_offered(tune):
     _, report = tune(kernel, TESTS + "    assert NAME.block == 128\n")
     assert not report[KERNEL_TUNINGS]
     assert "`test_scale` fails with them" in report.not_checked[0].reason
+
+
+def test_a_tile_that_a_heuristic_sets_is_left_alone(tune):
+    _, report = tune(WITH_HEURISTIC)
+    [tuning] = report[KERNEL_TUNINGS]
+    assert (tuning.settings, '{"num_warps": 2}' in tuning.patch) == (["num_warps"], True)
+
+
+def test_a_patch_that_does_not_launch_what_was_timed_is_not_offered(tune):
+    _, report = tune("SIZES = {'BLOCK': lambda _: 128}\n" + edited(WITH_HEURISTIC, '{"BLOCK": lambda _: 128}', "SIZES"))
+    [tuning] = report[KERNEL_TUNINGS]
+    assert (tuning.patch, tuning.ranges[0].config["BLOCK"]) == ("", 512)
+
+
+def test_a_setting_that_gains_nothing_is_not_changed(tune, monkeypatch):
+    def time(session, calls):
+        configs = [{"BLOCK": 128, "num_warps": 4} | json.loads(call)[1] for call in calls]
+        return [(80 if each["num_warps"] == 2 else 100) - 0.1 * (each["BLOCK"] == 256) for each in configs]
+
+    monkeypatch.setattr(ReplaySession, "time", time)
+    _, report = tune(KERNEL)
+    assert [each.config for each in report[KERNEL_TUNINGS][0].ranges] == [{"num_warps": 2}]
 
 
 def test_an_autotuned_kernel_is_refused_before_anything_runs(tune):

@@ -94,6 +94,10 @@ class ReplaySession(ProbeTimer):
         """Against the launcher's own settings."""
         return self._ask_of(name, "check", Agreement, config=config)
 
+    def settings(self, name: str, config: Mapping[str, Any]) -> list[dict[str, int]]:
+        """Those that reach each of the call's kernels."""
+        return self._ask_of(name, "settings", list[dict[str, int]], config=config)
+
     def start_compiling(self, name: str, config: Mapping[str, Any]) -> bool:
         """Says whether it is done."""
         return self._ask_of(name, "start_compiling", bool, config=config)

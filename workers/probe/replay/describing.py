@@ -61,13 +61,17 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
     }
 
 
-def _launch(launch: Launch, root: Path) -> dict[str, Any]:
+def settings_of(launch: Launch) -> dict[str, int]:
     declared = inspect.signature(launch.kernel.fn).parameters
-    settings = {
+    return {
         name: value
         for name, value in launch.named.items()
         if isinstance(value, int) and (name not in declared or "constexpr" in str(declared[name].annotation))
     }
+
+
+def _launch(launch: Launch, root: Path) -> dict[str, Any]:
+    settings = settings_of(launch)
     origins = {name: value.origin for name, value in settings.items() if isinstance(value, Literal)}
     return {
         "kernel": id_of(launch, root),

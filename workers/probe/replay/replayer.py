@@ -26,7 +26,7 @@ from workers.probe.replay import cases, engine, launching, literals, trials
 from workers.probe.replay.call import Call
 from workers.probe.replay.capturing import Capture
 from workers.probe.replay.clock import Clock
-from workers.probe.replay.describing import describe_call
+from workers.probe.replay.describing import describe_call, settings_of
 from workers.probe.replay.outputs import Expected, compare, steady_outputs
 from workers.probe.replay.trials import Config, Trial
 
@@ -104,6 +104,9 @@ class Replayer:
 
     def edit(self, launcher: str, source: str, variables: Mapping[str, object]) -> None:
         trials.edit_launcher(self._root, launcher, source, variables)
+
+    def settings(self, call: str, config: Config) -> list[dict[str, int]]:
+        return list(map(settings_of, Trial(self._root, *self._tuned, config).launches(self._calls[call])))
 
     def start_compiling(self, call: str, config: Config) -> bool:
         """Says whether it is done."""

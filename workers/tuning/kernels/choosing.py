@@ -8,6 +8,7 @@ from statistics import geometric_mean
 
 from config_tables.families.table import Config, distinct
 from workers.core.progress import Progress
+from workers.core.task import SMALLEST_CHANGE
 from workers.core.wording import counted
 from workers.measure.replay.resolution import resolution
 from workers.measure.verdicts import is_no_slower
@@ -59,7 +60,7 @@ class Chooser:
     def choose(self, search: Search, divide: Callable[[Ratios], list[Range]]) -> Choice:
         """A config that loses on a case is barred from it, and the cases are divided again."""
         self._progress("Checking the best configs on every case", SEARCH_SHARE)
-        best = (config for case in search.batches for _, config in search.ranking(case)[:CANDIDATES_PER_CASE])
+        best = (config for case in search.batches for config in self._candidates(case, search))
         ratios, rows = list(self._ratios(distinct(best))), dict[str, TunedRow | None]()
 
         def row(case: int, config: Config) -> TunedRow | None:
@@ -82,6 +83,12 @@ class Chooser:
                 break
         return choice
 
+    def _candidates(self, case: int, search: Search) -> list[Config]:
+        if not (ranking := search.ranking(case)):
+            return []
+        margin = max(SMALLEST_CHANGE, self._resolution(case, ranking[0][0]))
+        return space.without_idle_changes(ranking, self._present[case], margin)[:CANDIDATES_PER_CASE]
+
     def _ratios(self, configs: Sequence[Config]) -> Iterator[tuple[Config, dict[int, float]]]:
         self.measured.start_compiling([(case, config) for config in configs for case in self._present])
         before = {case: self.measured.quick_time(case, config) for case, config in self._present.items()}
@@ -89,7 +96,7 @@ class Chooser:
             ratios = {}
             for case, old in before.items():
                 new = old if config == self._present[case] else self.measured.quick_time(case, config)
-                is_possible = old and new and new / old < 1 + 2 * max(0.01, self._resolution(case, old))
+                is_possible = old and new and new / old < 1 + 2 * max(SMALLEST_CHANGE, self._resolution(case, old))
                 ratios[case] = new / old if old and new and is_possible else math.inf
             yield config, ratios
 

@@ -10,7 +10,7 @@ from config_tables.hardware.gpus import Device, gpu_word
 from workers.measure.replay.messages import Launch
 from workers.repo.source.graph import Graph
 from workers.repo.source.modules import Definition
-from workers.tuning.kernels.edits import Edit, applied, replacing
+from workers.tuning.kernels.edits import Edit, applied, formatted_like, replacing
 
 ARCHITECTURES = {80: "ampere", 86: "ampere", 89: "ada", 90: "hopper", 100: "blackwell", 103: "blackwell"}
 STEPS_TO_TABLE = 3
@@ -54,7 +54,7 @@ def entry_of(launch: Launch, graph: Graph, device: Device) -> Entry | None:
 
 def patched(text: str, configs: Mapping[Entry, Config]) -> str:
     places = ((edit, config[name]) for entry, config in configs.items() for name, edit in entry.edits if name in config)
-    return applied(text, (Edit(edit.start, edit.end, str(value)) for edit, value in places))
+    return formatted_like(text, applied(text, (Edit(edit.start, edit.end, str(value)) for edit, value in places)))
 
 
 def _holder(node: ast.AST, parents: Mapping[ast.AST, ast.AST]) -> ast.AST:

@@ -1,14 +1,16 @@
 """Changes parts of Python source, and leaves its comments and layout alone."""
 
 import ast
+import subprocess
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from textwrap import indent
 
 Node = ast.stmt | ast.expr | ast.keyword
-WIDTH, INDENT = 88, "    "
-"""As vLLM is formatted."""
+INDENT = "    "
+FORMAT_S = 30
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,12 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
     return whole.decode()
 
 
-def wrapped(opening: str, items: list[str], closing: str, column: int) -> list[str]:
-    """On one line if that fits, and else one item on each."""
-    if column + len(line := opening + ", ".join(items) + closing) <= WIDTH:
-        return [line]
-    return [opening, *(f"{INDENT}{item}," for item in items), closing]
+def formatted_like(original: str, edited: str) -> str:
+    """vLLM's hooks run `ruff format`. A file that does not follow it is left as it is."""
+    return _formatted(edited) if _formatted(original) == original else edited
+
+
+def _formatted(text: str) -> str:
+    command = [sys.executable, "-P", "-m", "ruff", "format", "--isolated", "--no-cache", "-"]
+    done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=FORMAT_S, check=True)
+    return done.stdout.decode()

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from config_tables.families.table import Config
 from config_tables.hardware.gpus import Device, short_name
-from workers.tuning.kernels.edits import INDENT, WIDTH, Edit, Node, applied, before, before_line, replacing, wrapped
+from workers.tuning.kernels.edits import INDENT, Edit, Node, applied, before, before_line, formatted_like, replacing
 from workers.tuning.kernels.launcher import Knob, Launcher
 
 PLATFORMS, PLATFORM = "vllm.platforms", "current_platform"
@@ -43,14 +43,13 @@ class Patcher:
         lines = [f"# Settings for {kernel}, tuned on {short_name(device.key)}."]
         lines += [f"{variable}: dict[str, int] = {{}}" for variable in variables]
         for number, branch in enumerate(branches):
-            lines += _test("elif" if number else "if", [flag_of(device), *branch.conditions], first.col_offset)
+            lines.append(f"{'elif' if number else 'if'} {' and '.join([flag_of(device), *branch.conditions])}:")
             for variable, own in variables.items():
-                items = [f"{json.dumps(name)}: {branch.config[name]}" for name in own if name in branch.config]
-                assignment = wrapped(f"{variable} = {{", items, "}", first.col_offset + len(INDENT))
-                lines += [INDENT + line for line in assignment if items]
+                if settings := {name: branch.config[name] for name in own if name in branch.config}:
+                    lines.append(f"{INDENT}{variable} = {json.dumps(settings)}")
         edits = [*self._flag(device), before(first, [*lines, ""], text), *self._lookups(self._unused("tuned"), written)]
-        text = applied(text, edits)
-        return self._with_keywords(text, self._unused("tuned_kwargs")) if extra else text
+        edited = applied(text, edits)
+        return formatted_like(text, self._with_keywords(edited, self._unused("tuned_kwargs")) if extra else edited)
 
     def _lookups(self, variable: str, names: Collection[str]) -> Iterator[Edit]:
         text = self.launcher.text
@@ -72,10 +71,8 @@ class Patcher:
         lines, parts = text.split("\n"), list[Node]([*site.args, *site.keywords])
         if all(lines[each.lineno - 1][: each.col_offset].isspace() for each in parts) and parts[1:]:
             return applied(text, [before_line(site.end_lineno or 0, [f"**{variable},"], parts[-1].col_offset)])
-        margin = lines[site.lineno - 1].removesuffix(lines[site.lineno - 1].lstrip())
         callee, *items = (ast.get_source_segment(text, each) or "" for each in (site.func, *parts))
-        call = wrapped(f"{callee}(", [*items, f"**{variable}"], ")", site.col_offset)
-        return applied(text, [replacing(site, f"\n{margin}".join(call))])
+        return applied(text, [replacing(site, f"{callee}({', '.join(items)}, **{variable})")])
 
     def _flag(self, device: Device) -> Iterator[Edit]:
         """It is set once, because asking the driver for a name takes longer than a launch."""
@@ -89,8 +86,8 @@ class Patcher:
             earlier = [each.end_lineno or 0 for each in imports if modules.get(each.lineno, "").startswith("vllm")]
             line = later[0] if later else earlier[-1] + 1 if earlier else end
             yield before_line(line, [*[""] * (not earlier), f"from {PLATFORMS} import {PLATFORM}"])
-        is_named = f"and {PLATFORM}.get_device_name() == {json.dumps(device.name)}"
-        yield before_line(end, ["", f"{flag_of(device)} = (", f"{INDENT}{PLATFORM}.is_cuda()", INDENT + is_named, ")"])
+        is_named = f"{PLATFORM}.get_device_name() == {json.dumps(device.name)}"
+        yield before_line(end, ["", f"{flag_of(device)} = {PLATFORM}.is_cuda() and {is_named}"])
 
     @property
     def _preamble(self) -> Iterator[ast.stmt]:
@@ -104,9 +101,3 @@ class Patcher:
 
 def flag_of(device: Device) -> str:
     return "_IS_" + re.sub(r"\W+", "_", short_name(device.key)).upper()
-
-
-def _test(keyword: str, conditions: Sequence[str], column: int) -> list[str]:
-    if column + len(line := f"{keyword} {' and '.join(conditions)}:") <= WIDTH:
-        return [line]
-    return [f"{keyword} (", *(f"{INDENT}{'and ' * bool(n)}{each}" for n, each in enumerate(conditions)), "):"]

@@ -54,7 +54,7 @@ def _savings(kernel: Definition, graph: Graph, found: Sequence[Case]) -> Iterato
     if not cases or is_autotuned(kernel):
         return
     kernel_code = "\n".join(each.code for each in graph.inlined(kernel))
-    names = list(space.knobs_of(None, cases, kernel_code))
+    names = list(space.knobs_of(kernel, None, cases, kernel_code))
     cases[0].session.set_up("tune", kernel=kernel.id, tiles=[])
     chooser, present = Chooser(cases, names, quietly), space.present(cases, names)
     journal = Journal(kernel.id, [case.call.fingerprint for case in cases], cases[0].session.conditions())

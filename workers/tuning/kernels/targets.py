@@ -49,8 +49,13 @@ class Target(ABC):
         """The new text of the file. None where no safe edit can be written."""
 
     def try_out(self, text: str, session: ReplaySession) -> bool:
-        """Says whether the session's tests now run the new text."""
+        """Says whether the session now runs the new text."""
         return False
+
+    def launched(self, ranges: Sequence[Range]) -> list[list[dict[str, int]]]:
+        """By case, the settings that reach its kernels when these ranges are tried."""
+        configs = {index: self.changes(each) for each in ranges for index in each.cases}
+        return [case.session.settings(case.name, configs.get(index, {})) for index, case in enumerate(self.cases)]
 
     def changes(self, chosen: Range) -> Config:
         """Without the settings that all its cases have already."""
@@ -97,7 +102,7 @@ class InLauncher(Target):
         path, _, name = self._id.partition("::")
         with suppress(LookupError):
             self._launcher = Launcher(graph.texts[path], name, kernel, self.kernel_code)
-        self._knobs = space.knobs_of(self._launcher, cases, self.kernel_code)
+        self._knobs = space.knobs_of(kernel, self._launcher, cases, self.kernel_code)
         user = next(iter(graph.launchers(kernel)), kernel)
         self.path, self.line = (path, self._launcher.site.lineno) if self._launcher else (user.path, user.line)
         names = self._launcher.required_parameters if self._launcher else cases[0].call.tensors
@@ -120,7 +125,8 @@ class InLauncher(Target):
         return best_ranges(sizes, ratios)
 
     def when(self, chosen: Range) -> str:
-        return code(" and ".join(conditions)) if (conditions := list(self._conditions(chosen))) else "Every call"
+        conditions = " and ".join(self._conditions(chosen))
+        return f"Calls with {code(conditions)}" if conditions else "Every call"
 
     def patched(self, ranges: Sequence[Range]) -> str | None:
         branches = [Branch(list(self._conditions(each)), self.changes(each)) for each in ranges]

@@ -3,13 +3,14 @@
 import re
 import time
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from workers.core.errors import CannotCheck
 from workers.core.report import Checked, Report
-from workers.core.wording import code, listed
+from workers.core.wording import code, listed, numbered
 from workers.measure.replay.recording import not_served
+from workers.measure.replay.session import ReplaySession
 from workers.measure.replay.setup import Wanted, workspace
 from workers.measure.sides import gpu_for
 from workers.repo.patch import patch
@@ -22,6 +23,7 @@ from workers.runtime.probing import ProbeError
 from workers.tuning.journal import Journal
 from workers.tuning.kernels import data, space
 from workers.tuning.kernels.choosing import Choice, Chooser
+from workers.tuning.kernels.ranges import Range
 from workers.tuning.kernels.recording import Recording
 from workers.tuning.kernels.targets import Target, target_for
 from workers.tuning.results import KERNEL_TUNINGS, KernelTuning, TunedCase, TunedRange
@@ -43,13 +45,9 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
             choice = chooser.choose(search, target.divide)
             journal.discard()
             rounds_differently = any(target.cases[n].verdict(row.config) == "close" for n, row in choice.rows.items())
-            text = target.patched(choice.ranges) if choice.ranges else None
-            broken = recording.broken_tests() if text and target.try_out(text, recording.tests) else []
+            text = _checked_edit(target, choice.ranges, recording)
     except ProbeError as error:
         raise CannotCheck(f"vLLM's kernel failed with {code(error)}. Run it again to resume.") from error
-    if broken:
-        tests = listed(dict.fromkeys(code(each.test, 80) for each in broken))
-        raise CannotCheck(f"Faster settings for {code(kernel.name, 80)} were found, but {tests} fails with them.")
     tuning = KernelTuning(
         kernel=kernel.name,
         path=target.path,
@@ -94,13 +92,15 @@ def recorded(
         wanted = Wanted([kernel.id], tables=data.table_files(kernel, graph), memory_share=0.25)
         recording = Recording(own.side(graph.tree, {}, wanted), kernel, graph)
         target = target_for(kernel, graph, context.gpu.device, recording.cases())
-        for session in dict.fromkeys([recording.tests, *(case.session for case in target.cases)]):
+        for session in _sessions(recording, target):
             target.prepare(session)
         yield recording, target
 
 
 def searched(target: Target) -> list[int]:
     """The cases that guide the search. The rest only check its results."""
+    if not target.names:
+        raise CannotCheck(f"`triton.heuristics` sets all that could be tuned in {code(target.kernel.name, 80)}.")
     if not (large := [index for index, case in enumerate(target.cases) if not case.is_too_small()]):
         raise CannotCheck(
             f"The cases of {code(target.kernel.name, 80)} are too small to tune on. Their time is mostly that of "
@@ -109,10 +109,28 @@ def searched(target: Target) -> list[int]:
     return large[:MAX_SEARCHED]
 
 
+def _sessions(recording: Recording, target: Target) -> list[ReplaySession]:
+    return list(dict.fromkeys([recording.tests, *(case.session for case in target.cases)]))
+
+
+def _checked_edit(target: Target, ranges: Sequence[Range], recording: Recording) -> str | None:
+    """The file's new text, unless it would launch anything other than what was timed."""
+    if not (text := ranges and target.patched(ranges)):
+        return None
+    timed = target.launched(ranges)
+    if not all(target.try_out(text, session) for session in _sessions(recording, target)):
+        return text
+    if tests := listed(dict.fromkeys(code(each.test, 80) for each in recording.broken_tests())):
+        name = code(target.kernel.name, 80)
+        raise CannotCheck(f"Faster settings for {name} were found, but {tests} fails with them.")
+    return text if target.launched([]) == timed else None
+
+
 def _ranges(target: Target, choice: Choice) -> Iterator[TunedRange]:
+    labels = numbered(case.label for case in target.cases)
     for chosen in choice.ranges:
         cases = [
-            TunedCase(label=case.label, present=case.present(target.names), row=choice.rows[index])
+            TunedCase(label=labels[index], present=case.present(target.names), row=choice.rows[index])
             for index in chosen.cases
             for case in [target.cases[index]]
         ]

@@ -8,7 +8,7 @@ from functools import partial
 from workers.checks.benchmark.launches.pairs import Pair
 from workers.core.progress import Progress
 from workers.core.task import Thresholds
-from workers.core.wording import code
+from workers.core.wording import code, numbered
 from workers.measure.ab import Call, Case, Failure, Results, compare, take_turns
 from workers.measure.replay.recording import in_parallel
 from workers.measure.replay.resolution import HOST_MEMORY_US, is_too_small, resolution
@@ -33,7 +33,7 @@ def longest(pairs: Sequence[Pair]) -> list[Pair]:
 def time_pairs(by_title: Mapping[str, Sequence[Pair]], thresholds: Thresholds, progress: Progress) -> Results:
     cases, small = dict[Case, Pair](), dict[Case, Measure]()
     for title, pairs in by_title.items():
-        for label, pair in zip(_labels(pairs), pairs, strict=True):
+        for label, pair in zip(numbered(pair.label for pair in pairs), pairs, strict=True):
             case = Case(label, partial(_staged, pair, 0), partial(_staged, pair, 1), title=title)
             calls, launches = [case.base(), case.head()], max(len(pair.base.launches), len(pair.head.launches))
             if len(ready := [call for call in calls if isinstance(call, Call)]) == len(calls):
@@ -75,14 +75,6 @@ def _staged(pair: Pair, side: int) -> Call | Failure:
         return pair.attempt.sessions[side].stage(pair.name)
     except ProbeError as error:
         return Failure("launch", code(error))
-
-
-def _labels(pairs: Sequence[Pair]) -> list[str]:
-    labels, seen = [], Counter[str]()
-    for pair in pairs:
-        seen[pair.label] += 1
-        labels.append(f"{pair.label} ({seen[pair.label]})" if seen[pair.label] > 1 else pair.label)
-    return labels
 
 
 def _describe(row: Measure, pair: Pair) -> None:
