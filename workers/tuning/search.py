@@ -27,6 +27,8 @@ CUTOFF = 1.15
 """Times over the best."""
 MIN_IMPROVEMENT = 1e-4
 """The share of the best time that one more timing must be expected to save."""
+LEADERS = 4
+"""How many of a batch size's best tilings are timed at the sizes next to it, whatever the model predicts."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Search:
         self._indices = {self._key(config): index for index, config in enumerate(self._configs)}
         between_batches = batch_covariance(self.batches) if are_sizes else np.eye(len(self.batches))
         self._surrogate = Surrogate(self._configs, between_batches)
+        tilings: dict[object, int] = {}
+        self._tilings = np.array([tilings.setdefault(self._tiling(each), len(tilings)) for each in self._configs])
         self._may_fit = np.ones(len(self._configs), bool)
         self._hints = self._distinct_hints(hints)
 
@@ -96,8 +100,8 @@ class Search:
 
     def ranking(self, batch: int) -> list[tuple[float, Config]]:
         """The configs that ran at this batch size, with their times, the fastest first."""
-        times = self._surrogate.times[:, self.batches.index(batch)]
-        return [(float(times[index]), self._configs[index]) for index in times.argsort()[: np.isfinite(times).sum()]]
+        place = self.batches.index(batch)
+        return [(float(self._surrogate.times[index, place]), self._configs[index]) for index in self._ranked(place)]
 
     @property
     def _is_tried(self) -> NDArray[np.bool_]:
@@ -111,7 +115,26 @@ class Search:
                 return self._ask(index)
         expected = self._surrogate.expected_improvement()
         is_worth_it = np.where(is_tried, expected.max(axis=1) >= MIN_IMPROVEMENT, has_budget) & self._may_fit
-        return self._ask(int(np.where(is_worth_it, expected.sum(axis=1), -1).argmax())) if is_worth_it.any() else None
+        if is_worth_it.any():
+            return self._ask(int(np.where(is_worth_it, expected.sum(axis=1), -1).argmax()))
+        return self._leader_of_next_size()
+
+    def _leader_of_next_size(self) -> Candidate | None:
+        """A time can jump by 10% from one size to the next, where the grid stops fitting on the GPU at once."""
+        for source in range(len(self.batches)):
+            ranked = self._ranked(source)
+            _, firsts = np.unique(self._tilings[ranked], return_index=True)
+            for index in ranked[np.sort(firsts)[:LEADERS]].tolist():
+                is_asked = self._surrogate.is_asked[self._tilings == self._tilings[index]].any(axis=0)
+                for place in (source - 1, source + 1):
+                    if 0 <= place < len(self.batches) and not is_asked[place]:
+                        self._surrogate.ask(index, place)
+                        return Candidate(self._configs[index], [self.batches[place]])
+        return None
+
+    def _ranked(self, place: int) -> NDArray[np.intp]:
+        times = self._surrogate.times[:, place]
+        return times.argsort()[: np.isfinite(times).sum()]
 
     def _ask(self, index: int) -> Candidate:
         """At the batch size where it promises most, and then wherever that leaves enough to be learnt."""
@@ -130,12 +153,16 @@ class Search:
             self._may_fit &= [not _is_no_smaller(config, result.config) for config in self._configs]
 
     def _distinct_hints(self, hints: Iterable[Config]) -> list[int]:
-        """Those in the space. The group size matters least, so hints that differ in no more are one."""
+        """Those in the space, and one for each tiling."""
         found: dict[object, int] = {}
         for hint in ({**self._configs[0], **TRITON_DEFAULTS, **hint} for hint in hints):
             if (index := self._indices.get(self._key(hint))) is not None:
-                found.setdefault(self._key({**hint, "GROUP_SIZE_M": 1}), index)
+                found.setdefault(self._tilings[index], index)
         return list(found.values())[:MAX_HINTS]
+
+    def _tiling(self, config: Config) -> tuple[str, ...]:
+        """All but the group size, which matters least."""
+        return self._key({**config, "GROUP_SIZE_M": 1})
 
     def _key(self, config: Config) -> tuple[str, ...]:
         return tuple(repr(config.get(key)) for key in self._configs[0])

@@ -1,7 +1,7 @@
 """Predicts each config's time at each batch size from the few that were measured: a Gaussian process.
 
 It models a config's score, log(log(time / best) + OFFSET), which tells good configs apart and flattens the slow ones.
-The constants were fitted to exhaustive sweeps of two shapes on an H200.
+The constants were fitted to sweeps of three shapes on an H200.
 """
 
 import math
@@ -20,7 +20,8 @@ Array = NDArray[np.float64]
 # For each key, the number of doublings over which times stay alike.
 LENGTH_SCALES = {"BLOCK_SIZE_M": 1.5, "BLOCK_SIZE_N": 2.3, "BLOCK_SIZE_K": 1.2, "num_warps": 5.0, "num_stages": 1.0}
 OTHER_TILE_SCALE, COLUMNS_PER_WARP_SCALE = 1.5, 3.0
-GROUP_SCALE, GROUP_SHARE = 4.0, 0.12
+GROUP_SCALE, GROUP_SHARES = 4.0, {16: 0.12, 128: 0.35}
+"""By the M tile. The order of tiles matters for large batches, and those have large tiles."""
 BATCH_SCALE = 3.0
 OFFSET = 0.15
 PRIOR_MEAN, PRIOR_SPREAD, NOISE = math.log(0.22), 0.45, 0.0025
@@ -37,11 +38,14 @@ class Covariance:
         columns_per_warp = (logs["BLOCK_SIZE_N"] - logs["num_warps"]) / COLUMNS_PER_WARP_SCALE
         self._points = np.stack([*(logs[key] / scale for key, scale in scales.items()), columns_per_warp], axis=1)
         self._groups = logs["GROUP_SIZE_M"] / GROUP_SCALE
+        self._group_shares = np.interp(logs["BLOCK_SIZE_M"], np.log2(list(GROUP_SHARES)), list(GROUP_SHARES.values()))
 
     def to(self, index: int) -> Array:
         distance = math.sqrt(3) * np.linalg.norm(self._points - self._points[index], axis=1)  # Matérn 3/2
         same_group = np.exp(-np.abs(self._groups - self._groups[index]))
-        covariance: Array = (1 + distance) * np.exp(-distance) * (1 - GROUP_SHARE + GROUP_SHARE * same_group)
+        shares, own = self._group_shares, self._group_shares[index]
+        by_group = np.sqrt((1 - shares) * (1 - own)) + np.sqrt(shares * own) * same_group
+        covariance: Array = (1 + distance) * np.exp(-distance) * by_group
         return covariance
 
 

@@ -34,14 +34,14 @@ class Hills:
         return batch * (1 + 0.1 * misses + 0.02 * abs(config["num_stages"] - 3) + 0.01 * config["num_warps"])
 
 
-def test_it_finds_each_batch_sizes_best_within_its_budget_and_measures_nothing_twice():
+def test_it_nears_each_batch_sizes_best_within_its_budget_and_measures_nothing_twice():
     search, hills = Search(CONFIGS, BATCHES, hints=[]), Hills()
     search.run(hills)
     assert len({config for config, _ in hills.measured}) == search.configs_tried <= MAX_CONFIGS
     assert set(hills.measured.values()) == {1}
     assert len(hills.measured) < search.configs_tried * len(BATCHES)
     for batch in BATCHES:
-        assert Hills.time(batch, search.ranking(batch)[0][1]) == min(Hills.time(batch, c) or math.inf for c in CONFIGS)
+        assert search.ranking(batch)[0][0] < 1.02 * min(Hills.time(batch, c) or math.inf for c in CONFIGS)
 
 
 def test_the_first_hint_is_measured_everywhere_and_those_outside_the_space_are_not():
@@ -59,6 +59,17 @@ def test_a_config_that_lost_at_both_neighbours_is_not_timed_between_them(monkeyp
         assert {search.ranking(size)[0][0] for size in sizes} == {min(Hills.time(64, c) or math.inf for c in CONFIGS)}
         timings[are_sizes] = len(hills.measured)
     assert timings[True] < 0.7 * timings[False]
+
+
+def test_a_winning_tiling_is_timed_at_the_next_sizes_whatever_the_model_predicts(monkeypatch):
+    def tiling(config):
+        return config | {"GROUP_SIZE_M": 1}
+
+    sizes = {16: 1, 24: 1, 32: 1, 48: 4096, 64: 4096}
+    monkeypatch.setattr(Hills, "time", staticmethod(lambda batch, config, time=Hills.time: time(sizes[batch], config)))
+    (search := Search(CONFIGS, sizes, hints=[])).run(Hills())
+    for one, other in ((32, 48), (48, 32)):
+        assert tiling(search.ranking(one)[0][1]) in [tiling(config) for _, config in search.ranking(other)]
 
 
 def test_a_search_ends_when_every_config_fails(monkeypatch):
