@@ -86,7 +86,7 @@ def _impossible_name(name: TableName, gpu: Device, loader: Loader) -> Problem | 
     if dtypes is not None and name.dtype not in dtypes:
         known = listed((code(dtype) for dtype in dtypes if dtype), most=10)
         plain = " Tables for bf16 and fp16 have no dtype in their name." if None in dtypes else ""
-        return never_loaded(f"The loader never asks for the dtype {code(name.dtype)}. Use one of {known}.{plain}")
+        return never_loaded(f"The loader never asks for the dtype {code(name.dtype)}. It knows only {known}.{plain}")
     if isinstance(name, MoeName) and name.block_shape and not name.dtype:
         return never_loaded(
             "A name with `block_shape` needs a `dtype` too, because only quantised weights have blocks."

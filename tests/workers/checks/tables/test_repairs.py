@@ -36,7 +36,7 @@ def test_only_a_table_with_one_free_name_that_compiles_is_renamed(context):
     }
     left = {
         on_h200("E=8,N=256", ",dtype=bf16"): (table(), "keep the faster one"),
-        on_h200("E=8,N=256", ",dtype=fp16"): (table(num_stages=2), "Delete this copy"),
+        on_h200("E=8,N=256", ",dtype=fp16"): (table(num_stages=2), "Delete each copy"),
         on_h200("E=8,N=320", ",dtype=bf16"): (table(), "Choose one"),
         on_h200("E=8,N=320", ",dtype=fp16"): (table(num_stages=2), "Choose one"),
         on_h200("E=8,N=384", ",dtype=int8_w8a8"): (table(), "which name is meant"),

@@ -28,6 +28,11 @@ from workers.runtime.context import RunContext
 from workers.runtime.loader import Loader, loader_of
 from workers.runtime.probing import ProbeError
 
+NO_RIGHT_NAME = (
+    "kernelwatch cannot tell which name is meant. Rename a file only if it was tuned for the same kernel and format as "
+    "the new name. Otherwise delete it."
+)
+
 
 def repair_names(tree: Tree, context: RunContext) -> list[Repair]:
     paths, gpus = sorted_by_device(filter(family_of, tree.paths)), gpus_of(tree)
@@ -40,7 +45,7 @@ def repair_names(tree: Tree, context: RunContext) -> list[Repair]:
             if len(right := _right_paths(path, loader)) == 1:
                 claims[right[0]].append(path)
             else:
-                choices[path] = f"{cause} kernelwatch cannot tell which name is meant. Rename the file, or delete it."
+                choices[path] = f"{cause} {NO_RIGHT_NAME}"
     moves: dict[str, str] = {}
     for new, claimants in claims.items():
         if reasons := _conflicts(tree, new, claimants):
@@ -84,12 +89,14 @@ def _respelt(name: TableName) -> TableName:
 def _conflicts(tree: Tree, new: str, claimants: list[str]) -> dict[str, str]:
     """For each of them that cannot have the name, the choice to be made."""
     if new in tree.paths:
-        same = "vLLM loads the same content under the right name. Delete this copy."
+        same = "vLLM loads the same content under the right name. Delete each copy below."
         other = "vLLM loads another table under the right name. Time both on that GPU, and keep the faster one."
         return {old: same if tree.digest(old) == tree.digest(new) else other for old in claimants}
     if len(set(map(tree.digest, claimants))) > 1:
         return dict.fromkeys(claimants, f"Each of these could become {_file(new)}. Choose one, and delete the others.")
-    return dict.fromkeys(claimants[1:], f"It is a copy of {_file(claimants[0])}. Keep only one of the two.")
+    return dict.fromkeys(
+        claimants[1:], f"Another file with the same content can become {_file(new)}. Then delete this one."
+    )
 
 
 def _obstacle(tree: Tree, path: str, side: Side) -> str | None:
