@@ -88,7 +88,7 @@ def _in_original_format(spec: TuneSpec) -> TuneSpec:
     if spec.precision or not spec.checkpoint or spec.checkpoint.formats:
         return spec
     usual = spec.checkpoint.model.dtypes if spec.checkpoint.model else ("bf16",)
-    return replace(spec, precision=next(iter(usual), None))
+    return replace(spec, checkpoint=spec.checkpoint.converted_to(usual[0])) if usual else spec
 
 
 def _device(text: str) -> Device:

@@ -90,7 +90,7 @@ def tune(
             tuned = monitored([gpu], lambda: Report.merged(_tune_tables(task, report, whole, context, out)))
     if not gpu:
         _print(report, planned, as_json=as_json)
-        raise SetupError(f"{NO_GPU} For the plan of another GPU, run `kernelwatch plan` with --gpu.")
+        raise SetupError(f"{NO_GPU} This plan is for an example GPU. For another, run `kernelwatch plan` with --gpu.")
     _print(Report.merged([tuned, report]), _result(tuned, out), as_json=as_json)
     raise typer.Exit(0 if tuned[TUNINGS] else 2)
 

@@ -15,6 +15,7 @@ from workers.core.wording import code, printable
 
 HUB = "https://huggingface.co"
 HUB_ID = re.compile(r"(?:https?://(?:huggingface|hf)\.co/)?(\w[\w.-]{0,95}/\w[\w.-]{0,95})/?", re.ASCII)
+BY_NAME = "So its name was looked up in the catalogue, which holds only sizes."
 MAX_CONFIG_BYTES = 4 * 1024**2
 TIMEOUT_S = 10
 Files = dict[str, bytes]
@@ -30,14 +31,20 @@ def find_checkpoint(name: str) -> Checkpoint:
         files = hub_files(name)
     except NotOnTheHub as trouble:
         with suppress(ValueError):
-            return checkpoint_named(name)
+            return checkpoint_named(name, f"{trouble} {BY_NAME}")
         raise ValueError(f"{str(trouble).removesuffix('.')}, and the catalogue lacks it.") from None
     return parse_checkpoint(HUB_ID.sub(r"\1", name), files) if files else checkpoint_named(name)
 
 
 def find_local_checkpoint(name: str) -> Checkpoint:
-    files = local_files(name)
-    return parse_checkpoint(printable(name).replace("`", "'"), files) if files else find_checkpoint(name)
+    if files := local_files(name):
+        return parse_checkpoint(printable(name).replace("`", "'"), files)
+    if not name.startswith(("/", ".", "~")):
+        return find_checkpoint(name)
+    missing = f"There is no folder {code(name)}."
+    with suppress(ValueError):
+        return checkpoint_named(name, f"{missing} {BY_NAME}")
+    raise ValueError(missing)
 
 
 def config_of(name: str, *, may_be_local: bool = False) -> bytes | None:

@@ -18,13 +18,17 @@ VARIABLE = "VLLM_TUNED_CONFIG_FOLDER"
 def plan(report: Report, deployments: Sequence[str], device: str) -> Iterator[Block]:
     for deployment in deployments:
         tables = [table for table in report[PLANNED] if table.deployment == deployment]
-        count = counted(len(tables), "table") if tables else "no table"
-        present = sum(table.present for table in tables)
-        has = f"vLLM at {tree_name(report.head)} has {present or 'none'} of them." if tables else ""
-        yield Paragraph(has, lead=f"{deployment} on {short_name(device)} looks for {count}.")
-        yield from _by_family(tables)
+        subject, present = f"{deployment} on {short_name(device)}", sum(table.present for table in tables)
+        if tables:
+            lead = f"{subject} looks for {'at least ' * bool(report.not_checked)}{counted(len(tables), 'table')}."
+            yield Paragraph(f"vLLM at {tree_name(report.head)} has {present or 'none'} of them.", lead=lead)
+            yield from _by_family(tables)
+        elif report.not_checked:
+            yield Paragraph(lead=f"No table was found for {subject}.")
+        else:
+            yield Paragraph(lead=f"{subject} looks for no table.")
     yield from map(Paragraph, report.notices)
-    yield from (Paragraph(entry.reason, lead="Not checked.", icon="⚪") for entry in report.not_checked)
+    yield from (Paragraph(entry.reason, lead="The list may be incomplete.", icon="⚪") for entry in report.not_checked)
 
 
 def how_to_use(tunings: Sequence[Tuning], folder: Path) -> Iterator[Block]:

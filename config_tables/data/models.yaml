@@ -1,9 +1,11 @@
 # One entry a mixture-of-experts model. Where several fit a table equally well, the first is assumed.
 #   later   more aliases, added after the entry was released. A job's id depends on every other field but `source`
+#           and `config`
 #   hidden  the size of an expert's input, which in a latent MoE is below the model's hidden size
 #   width   an expert's intermediate size, before tensor parallelism divides it
 #   gated   false where the experts have no gate projection
 #   dtypes  how it is usually served, the original first; partly inferred from table names
+#   config  for a model whose experts vLLM pads: just enough of a config.json for the commit to build them
 # scripts/renew_catalogue.py adds entries from checkpoints' own configs.
 - name: DeepSeek-V3
   aliases: [DeepSeek-R1, DeepSeek-V3.1, DeepSeek-V3.2]
@@ -188,6 +190,20 @@
   top_k: 16
   hidden: 3584
   width: 3072
+  config:
+    <<: &kimi
+      architectures: [KimiLinearForCausalLM]
+      model_type: kimi_linear
+      num_hidden_layers: 1
+      kv_lora_rank: 512
+      qk_nope_head_dim: 128
+      qk_rope_head_dim: 64
+      v_head_dim: 128
+      mla_use_nope: true
+    num_experts: 896
+    num_experts_per_token: 16
+    hidden_size: 3584
+    moe_intermediate_size: 3072
   source: config.json of moonshotai/Kimi-K3, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: Kimi-Linear-48B
   aliases: [Kimi-Linear]
@@ -196,6 +212,7 @@
   hidden: 2304
   width: 1024
   dtypes: [bf16]
+  config: {<<: *kimi, num_experts: 256, num_experts_per_token: 8, hidden_size: 2304, moe_intermediate_size: 1024}
   source: defaults of KimiLinearConfig in transformers 5.27.1
 - name: LFM2-8B-A1B
   experts: 32

@@ -7,6 +7,7 @@ from typing import Self
 
 from config_tables.catalogue import Frozen
 from config_tables.models.configs import (
+    CONFIG,
     MODELOPT_CONFIG,
     NESTS,
     Settings,
@@ -18,10 +19,11 @@ from config_tables.models.configs import (
 )
 from config_tables.models.decoders import Decoder, parse_decoder
 from config_tables.models.formats import Format, formats_in, settings_for
-from config_tables.models.moe import Model, Precision
+from config_tables.models.moe import Model, Precision, config_for_experts
 from config_tables.models.names import parse_name
 
 ABOUT_FORMATS = ("quantization_config", "compression_config", "quantization", "expert_dtype")
+ONLY_SIZES = "The catalogue holds only sizes. For all tables, give its Hugging Face id or its folder."
 OTHER_LAYERS = re.compile(r"^linear_|mamba|ssm_|_lora_rank|block_configs")
 
 
@@ -30,14 +32,16 @@ class Checkpoint(Frozen):
 
     name: str
     files: tuple[tuple[str, str], ...] = ()
-    """Each file's name and JSON. Empty where only the sizes are known."""
+    """Each file's name and JSON. For a name in the catalogue, they describe no more than the experts."""
+    why_by_name: str = ""
+    """Why it was read from the catalogue, and what to do for more. Empty if it was read from its own files."""
     model: Model | None = None
     decoder: Decoder | None = None
     """For a model without experts."""
     formats: tuple[Format, ...] = ()
     """Those of the experts, or of a dense model's layers."""
     states_format: bool = True
-    """False for a bare name, which may stand for any of the model's checkpoints."""
+    """False for a bare name with no dtype, which may stand for any of the model's checkpoints."""
     is_converted: bool = False
     """Whether `files` were given another format than the one that they came with."""
     unreadable: str = ""
@@ -45,7 +49,7 @@ class Checkpoint(Frozen):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(name=model.name, model=model, states_format=False)
+        return cls(name=model.name, model=model, states_format=False, why_by_name=ONLY_SIZES)
 
     @property
     def precision(self) -> Precision | None:
@@ -78,12 +82,17 @@ def parse_checkpoint(name: str, files: Mapping[str, bytes | str]) -> Checkpoint:
     return checkpoint.model_copy(update=sizes)
 
 
-def checkpoint_named(text: str) -> Checkpoint:
+def checkpoint_named(text: str, why: str = ONLY_SIZES) -> Checkpoint:
     """From the catalogue. A suffix such as `-FP8` gives the format. Raises ValueError."""
     name = parse_name(text)
     sizes = {"model" if isinstance(name.model, Model) else "decoder": name.model}
-    checkpoint = Checkpoint(name=name.release, formats=(name.format,) if name.format else ())
-    return checkpoint.model_copy(update={**sizes, "states_format": name.format is not None})
+    checkpoint = Checkpoint(name=name.release, why_by_name=why, states_format=name.format is not None)
+    checkpoint = checkpoint.model_copy(update=sizes)
+    if checkpoint.model and (config := config_for_experts(checkpoint.model)):
+        checkpoint = checkpoint.model_copy(update={"files": ((CONFIG, json.dumps(config)),)})
+    if name.format and name.format.precision:
+        return checkpoint.converted_to(name.format.precision)
+    return checkpoint.model_copy(update={"formats": (name.format,), "files": ()}) if name.format else checkpoint
 
 
 def _decoder(name: str, data: bytes | str) -> Decoder:

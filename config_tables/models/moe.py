@@ -59,6 +59,10 @@ def names_of(model: Model) -> tuple[str, ...]:
     return model.name, *model.aliases, *later
 
 
+def config_for_experts(model: Model) -> dict[str, Any] | None:
+    return next((entry.get("config") for entry in _entries() if entry["name"] == model.name), None)
+
+
 def spellings_of(name: str) -> str:
     """A pattern for a model's name with any separators, or none."""
     return "[-_. ]?".join(re.findall(r"[A-Za-z]+|\d+", name))

@@ -129,11 +129,21 @@ def _splits(spec: TuneSpec, model: Model | None, in_tables: Sequence[Shard]) -> 
     for tp, ep in splits:
         if tp * ep > MAX_GPUS:
             raise AmbiguousSpec(f"A model can be split over at most {MAX_GPUS} GPUs.")
-        if model and (model.experts % ep or model.width % tp or model.top_k > model.experts):
-            facts = f"{model.experts} experts of width {model.width}, and uses {model.top_k} for each token"
-            split = Shard(model=model, tp=tp, ep=ep).split
-            raise AmbiguousSpec(f"{model.name} cannot be split at {split}. It has {facts}.")
+        if model:
+            _require_even_split(model, tp, ep)
     return sorted(set(splits), key=lambda split: split[::-1])
+
+
+def _require_even_split(model: Model, tp: int, ep: int) -> None:
+    if model.top_k > model.experts:
+        raise AmbiguousSpec(f"{model.name} has {model.experts} experts, but uses {model.top_k} for each token.")
+    if model.width % tp:
+        raise AmbiguousSpec(f"{model.name} cannot be split at TP={tp}. Its experts have a width of {model.width}.")
+    if model.experts % ep:
+        raise AmbiguousSpec(
+            f"At EP={ep}, the GPUs would hold different numbers of the {model.experts} experts of {model.name}. "
+            "kernelwatch supports only an even split."
+        )
 
 
 def _in_format(spec: TuneSpec, checkpoint: Checkpoint, tables: Sequence[MoeName]) -> Checkpoint:
@@ -146,7 +156,8 @@ def _in_format(spec: TuneSpec, checkpoint: Checkpoint, tables: Sequence[MoeName]
     if spec.precision:
         # vLLM's own word for block scales is plain fp8 too.
         means_blocks = spec.precision == "fp8" and "fp8" not in candidates and "fp8-block" in candidates
-        return checkpoint.converted_to("fp8-block" if means_blocks else spec.precision)
+        converted = checkpoint.converted_to("fp8-block" if means_blocks else spec.precision)
+        return converted.model_copy(update={"states_format": True})
     if is_known:
         return checkpoint
     if len(candidates) == 1:

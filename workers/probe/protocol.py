@@ -27,5 +27,6 @@ def describe(error: BaseException) -> str:
     while type(error).__name__ == "CompilationError" and error.__cause__:
         error = error.__cause__
     lines = str(error).strip().splitlines() or [""]
-    relevant = {"CompilationError": lines[-1:], "ValidationError": lines[1:3]}.get(type(error).__name__) or lines[:1]
+    first = lines[:2] if lines[0].endswith(":") else lines[:1]
+    relevant = {"CompilationError": lines[-1:], "ValidationError": lines[1:3]}.get(type(error).__name__) or first
     return f"{type(error).__name__}: {' '.join(map(str.strip, relevant))}"[:500].removesuffix(": ")

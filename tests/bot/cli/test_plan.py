@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from bot.cli import app
@@ -31,13 +32,27 @@ WINNER = ROW | {"BLOCK_SIZE_N": 16}
 
 
 def plan(*words):
-    return kernelwatch("plan", "vllm==0.35.0", "--tp", 8, "--gpu", "b300", *words)
+    return kernelwatch("plan", "vllm==0.35.0", "--tp", 8, "--gpu", "b300", *words, HF_ENDPOINT="http://127.0.0.1:9")
 
 
 def test_a_plan_names_each_file_and_whether_the_tree_has_it():
     done = plan("--model", "GLM-4.6-FP8")
     assert "present  E=160,N=192,device_name=NVIDIA_B300_SXM6_AC,dtype=fp8_w8a8.json" in done.stdout
     assert "Only the experts were planned" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("model", "said"),
+    [
+        ("/nowhere/DeepSeek-V3", "There is no folder /nowhere/DeepSeek-V3. So its name was looked up"),
+        ("zai-org/GLM-5", "Hugging Face cannot be reached for zai-org/GLM-5. So its name was looked up"),
+        ("GLM-5", "The name gives no dtype, so this assumes fp8-block."),
+        ("Qwen3-30B-A3B-W8A8", "No table was found for"),
+        ("Qwen2.5-32B-FP8", "A dense model reads tables only in block fp8."),
+    ],
+)
+def test_a_plan_says_what_it_assumed(model, said):
+    assert said in plan("--model", model).stdout
 
 
 def test_no_table_is_no_failure_and_an_unreadable_model_is(tmp_path):

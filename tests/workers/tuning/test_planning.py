@@ -62,6 +62,8 @@ DEPLOYMENTS = {
     ),
     "w8a8": described("w8a8", SMALL | compressed("int-quantized", W8A8)),
     "int4": described("int4", SMALL | compressed("pack-quantized", W4A16)),
+    "padded": Deployment(checkpoint=checkpoint_named("Kimi-K3-BF16"), gpus=16),
+    "padded too": Deployment(checkpoint=checkpoint_named("Kimi-Linear-48B-BF16"), gpus=8),
     "remote code": described("remote code", SMALL | {"auto_map": {"AutoConfig": "own.Config"}}),
 }
 
@@ -112,6 +114,8 @@ def test_the_plan_of_deepseek_is_the_set_of_tables_that_vllm_ships_for_it(tables
         ("some layers", {"E=16,N=64", "E=16,N=64,[64,64]"}),
         ("w8a8", {"E=16,N=256"}),
         ("int4", {"E=16,N=256,dtype=int4_w4a16"}),
+        ("padded", {"E=896,N=256"}),
+        ("padded too", {"E=256,N=256"}),
         ("remote code", {"E=16,N=256"}),
     ],
 )
@@ -136,6 +140,12 @@ def test_without_an_architecture_the_sizes_serve_and_the_commit_still_chooses_th
     assert "names no `architectures`" in report.not_checked[0].reason
     with pytest.raises(CannotCheck, match="not a whole number of blocks"):
         plan(release("0.9.1"), deployments, device_for("NVIDIA_H200"), context)
+
+
+def test_a_split_that_the_attention_heads_forbid_is_refused(context):
+    deployments = [described("x", SIZES | {"num_attention_heads": 6}, 4)]
+    with pytest.raises(CannotCheck, match="It has 6 attention heads"):
+        plan(release("0.35.0"), deployments, device_for("NVIDIA_H200"), context)
 
 
 def test_a_gpu_without_fp8_reads_no_fp8_table(context):

@@ -54,7 +54,9 @@ class Builder:
         return needs
 
     def _built(self, deployment: Deployment) -> Built:
-        self._require_architecture(files := dict(deployment.checkpoint.files))
+        if not (files := dict(deployment.checkpoint.files)):
+            raise CannotCheck(deployment.checkpoint.why_by_name)
+        self._require_architecture(files)
         request = {"files": files, "gpus": deployment.gpus, "expert_parallel": deployment.expert_parallel}
         if stored := self._memo.get([key := json.dumps(request)]):
             built = Built.model_validate_json(stored[key])
@@ -73,8 +75,6 @@ class Builder:
 
     def _require_architecture(self, files: dict[str, str]) -> None:
         """Looking at the registry's text takes no time, and importing it takes half a minute."""
-        if not files:
-            raise CannotCheck("The catalogue holds only sizes. For all tables, give its Hugging Face id or its folder.")
         registry, config = self._tree.text(REGISTRY) or "", json.loads(files.get(CONFIG, "{}"))
         if not (config.get("architectures") or config.get("model_type") or MISTRAL_CONFIG in files):
             raise CannotCheck("The config names no `architectures`, so vLLM cannot build this model.")

@@ -44,6 +44,8 @@ class _Planner:
 
     def plan(self, deployment: Deployment) -> Report:
         needs, tables = self._needs(deployment), dict[str, PlannedTable]()
+        if not (checkpoint := deployment.checkpoint).states_format:
+            needs.remarks.append(f"The name gives no dtype, so this assumes {checkpoint.precision}.")
         for need in needs.tables:
             if (need.name.dtype or "").startswith("fp8") and self._device.sm and not self._device.has_fp8:
                 needs.remarks.append(f"{short_name(self._device.key)} does not support fp8, so it reads no fp8 table.")
@@ -74,7 +76,10 @@ class _Planner:
         if checkpoint.model and needs.gaps and not needs.has_experts:
             needs.tables += needs_by_sizes(deployment, self._loader, self._device).tables
             needs.gaps.append(f"The experts were planned {BY_SIZES}.")
-        if checkpoint.is_converted and checkpoint.precision == "fp8-block":
+        if checkpoint.why_by_name:
+            needs.tables = [need for need in needs.tables if isinstance(need.name, MoeName)]
+            needs.gaps.insert(0, f"Only the experts were planned. {checkpoint.why_by_name}")
+        elif checkpoint.is_converted and checkpoint.precision == "fp8-block":
             needs.remarks.append(
                 "This assumes that every linear layer is in block fp8. A real checkpoint may leave some out. "
                 "For its exact tables, give its Hugging Face id."
