@@ -1,6 +1,7 @@
 """`kernelwatch tune`"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import Annotated, NoReturn
 
@@ -20,12 +21,13 @@ from config_tables.families.base import Workload
 from config_tables.families.moe import MoeWorkload
 from config_tables.hardware.gpus import device_for
 from config_tables.specs.tune import TuneSpec, deployments_for, workloads_for
-from workers.core.errors import CannotCheck
+from workers.core.progress import Progress
 from workers.core.report import Report
 from workers.measure.disturbances import monitored
+from workers.measure.sides import Sides, sides_of
 from workers.registry import run_task
 from workers.repo.naming import open_tree
-from workers.repo.tree import Change, Tree
+from workers.repo.tree import Change
 from workers.runtime.context import RunContext
 from workers.runtime.gpus import local_gpus
 from workers.tuning.results import KERNEL_TUNINGS, PLANNED, TUNINGS
@@ -78,8 +80,10 @@ def tune(
         raise SetupError(NO_GPU)
 
     sandbox, report = common.optional_sandbox(), Report()
-    with common.showing_progress() as progress:
+    with common.showing_progress() as progress, ExitStack() as running:
         whole, context = open_tree(tree, repo, progress), RunContext(sandbox, gpu, progress)
+        if gpu:  # its probe imports torch while the plan is made
+            sides = running.enter_context(sides_of(Change(whole, whole), TuneTask(device=device.key), context))
         if deployments:
             report = plan(whole, deployments, device, context)
         planned = list(plans.plan(report, list(map(str, deployments)), device.key))
@@ -87,7 +91,7 @@ def tune(
             show(common.stderr, planned)
             workloads = workloads or workloads_in(report[PLANNED])
             task = _task(spec, workloads, batches, device.key)
-            tuned = monitored([gpu], lambda: Report.merged(_tune_tables(task, report, whole, context, out)))
+            tuned = monitored([gpu], lambda: Report.merged(_tune_tables(sides, task, report, progress, out)))
     if not gpu:
         _print(report, planned, as_json=as_json)
         raise SetupError(f"{NO_GPU} This plan is for an example GPU. For another, run `kernelwatch plan` with --gpu.")
@@ -100,19 +104,17 @@ def _task(spec: TuneSpec, workloads: Sequence[Workload], batches: tuple[int, ...
     return TuneTask(device=device, workloads=workloads, models=tuple(dict.fromkeys(named)), batch_sizes=batches)
 
 
-def _tune_tables(task: TuneTask, plan: Report, tree: Tree, context: RunContext, out: Path) -> Iterator[Report]:
+def _tune_tables(sides: Sides, task: TuneTask, plan: Report, progress: Progress, out: Path) -> Iterator[Report]:
     """Each table is written as soon as it is ready."""
     from workers.tuning.session import tune_each
 
     out.mkdir(parents=True, exist_ok=True)
+    tree = sides.change.head
     yield Report(base=tree.label, head=tree.label, notices=tree.notices)
-    try:
-        for report in tune_each(Change(tree, tree), task, context, plan[PLANNED]):
-            for tuning in report[TUNINGS]:
-                (out / PurePosixPath(tuning.path).name).write_text(tuning.text)
-            yield report
-    except CannotCheck as reason:
-        yield Report.skipping("tune", str(reason))
+    for report in tune_each(sides, task, progress, plan[PLANNED]):
+        for tuning in report[TUNINGS]:
+            (out / PurePosixPath(tuning.path).name).write_text(tuning.text)
+        yield report
 
 
 def _result(report: Report, out: Path) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from config_tables.families.base import TableName, Workload
 from config_tables.families.down import DownWorkload
@@ -11,7 +12,7 @@ from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
 from workers.core.report import Checked, Report
 from workers.core.wording import code
-from workers.measure.sides import Sides, batch_sizes, gpu_for, sides_of
+from workers.measure.sides import Sides, batch_sizes, sides_of
 from workers.repo.profiles import gpus_of
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
@@ -35,14 +36,15 @@ def name_tables(change: Change, task: NameTask, context: RunContext) -> Report:
 
 
 def tune(change: Change, task: TuneTask, context: RunContext) -> Report:
-    reports, tables = [], list[PlannedTable]()
-    if task.deployment:
-        planned = plan(change.base, [task.deployment], gpu_for(task, context).device, context)
-        workloads = tuple(workloads_in(tables := planned[PLANNED]))
+    with sides_of(change, task, context) as sides:  # its probe imports torch while the plan is made
+        if not task.deployment:
+            return Report.merged(tune_each(sides, task, context.progress))
+        planned = plan(change.base, [task.deployment], sides.device, context)
+        workloads = tuple(workloads_in(planned[PLANNED]))
         models = tuple({each.shard.model for each in workloads if isinstance(each, MoeWorkload)})
         task = task.model_copy(update={"workloads": workloads, "models": models})
-        reports.append(Report(not_checked=[each.model_copy(update={"check": "tune"}) for each in planned.not_checked]))
-    return Report.merged([*reports, *tune_each(change, task, context, tables)])
+        gaps = Report(not_checked=[each.model_copy(update={"check": "tune"}) for each in planned.not_checked])
+        return Report.merged([gaps, *tune_each(sides, task, context.progress, planned[PLANNED])])
 
 
 def workloads_in(tables: list[PlannedTable]) -> list[Workload]:
@@ -56,26 +58,25 @@ def workloads_in(tables: list[PlannedTable]) -> list[Workload]:
 
 
 def tune_each(
-    change: Change, task: TuneTask, context: RunContext, planned: Sequence[PlannedTable] = ()
+    sides: Sides, task: TuneTask, progress: Progress, planned: Sequence[PlannedTable] = ()
 ) -> Iterator[Report]:
     """A report for each table as soon as it is ready. One that fails does not stop the others."""
-    tuned: dict[TableName, dict[int, Config]] = {}
+    sides, tuned = replace(sides, task=task), dict[TableName, dict[int, Config]]()
     backends = {table.path: table.preferred_backends for table in planned}
-    with sides_of(change, task, context) as sides:
-        for workload in task.workloads:
-            name = workload.name(sides.device.key)
-            sides.session.crashes = 0
-            try:
-                tuning = _tune_after(tuned, sides, workload, context.progress)
-            except (CannotCheck, ProbeError) as error:
-                failed = f"vLLM's kernel failed with {code(error)}. Run it again to resume."
-                reason = failed if isinstance(error, ProbeError) else str(error)
-                yield Report.skipping("tune", f"{name}: {reason}" if task.workloads[1:] else reason)
-            else:
-                if (ahead := backends.get(tuning.path)) is not None:  # a plan can tell for GEMMs too
-                    tuning.backend = describe_backends(ahead)
-                tuned[name] = parse_table(tuning.text.encode()).rows
-                yield Report(tunings=[tuning], checked=[Checked(check="tune", summary=f"Tuned {tuning.title}.")])
+    for workload in task.workloads:
+        name = workload.name(sides.device.key)
+        sides.session.crashes = 0
+        try:
+            tuning = _tune_after(tuned, sides, workload, progress)
+        except (CannotCheck, ProbeError) as error:
+            failed = f"vLLM's kernel failed with {code(error)}. Run it again to resume."
+            reason = failed if isinstance(error, ProbeError) else str(error)
+            yield Report.skipping("tune", f"{name}: {reason}" if task.workloads[1:] else reason)
+        else:
+            if (ahead := backends.get(tuning.path)) is not None:  # a plan can tell for GEMMs too
+                tuning.backend = describe_backends(ahead)
+            tuned[name] = parse_table(tuning.text.encode()).rows
+            yield Report(tunings=[tuning], checked=[Checked(check="tune", summary=f"Tuned {tuning.title}.")])
 
 
 def _tune_after(

@@ -22,10 +22,11 @@ from workers.measure import sides
 from workers.measure.ab import Call
 from workers.measure.session import GpuSession, Layer
 from workers.repo.releases import release
-from workers.runtime.loader import Loader
+from workers.runtime.loader import Loader, loader_of
 from workers.runtime.probing import Probe, is_probed
-from workers.runtime.sandbox import Access
+from workers.runtime.sandbox import Access, Sandbox
 from workers.tuning import session
+from workers.tuning.naming import table_path
 from workers.tuning.planning import planner
 
 WINNER = ROW | {"BLOCK_SIZE_N": 16}
@@ -80,6 +81,7 @@ def test_one_session_tunes_the_whole_plan_and_vllm_loads_it_as_the_output_says(t
     )
     assert (done.exit_code, len(sessions), len(list(out.iterdir()))) == (0, 1, 2), done.output
     assert "Not tuned. N=64, K=32" in done.stdout
+    assert done.stdout.count("Cutlass") == 2
 
     with release("0.35.0").exported(is_probed) as root:
 
@@ -115,8 +117,10 @@ def _fake_gpu(monkeypatch, workloads, fails):
     def space(workload):
         return Space({key: [value] for key, value in ROW.items()} | {"BLOCK_SIZE_N": [] if workload == fails else [16]})
 
-    sessions, facts = [], {"present": False, "deployment": "", "layers": [], "preferred_backends": []}
-    tables = [{"path": repr(each), "workload": each, "reads_own_folder": True, **facts} for each in workloads]
+    sessions, facts = [], {"present": False, "deployment": "", "layers": [], "preferred_backends": ["Cutlass"]}
+    with loader_of(release("0.35.0"), Sandbox(isolated=False)) as loader:
+        paths = {each: table_path(loader, INTERPRETER.device, each) for each in workloads}
+    tables = [{"path": paths[each], "workload": each, "reads_own_folder": True, **facts} for each in workloads]
     for module in (session, planner):  # if `session` were first imported during the patch, it would keep it
         monkeypatch.setattr(module, "plan", lambda *_: Report(tables=tables))
     monkeypatch.setattr("bot.cli.tune.local_gpus", lambda: [INTERPRETER])
