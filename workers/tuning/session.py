@@ -12,6 +12,7 @@ from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
 from workers.core.report import Checked, Report
 from workers.core.wording import code
+from workers.kind import TUNE
 from workers.measure.sides import Sides, batch_sizes, sides_of
 from workers.repo.profiles import gpus_of
 from workers.repo.tree import Change
@@ -43,7 +44,7 @@ def tune(change: Change, task: TuneTask, context: RunContext) -> Report:
         workloads = tuple(workloads_in(planned[PLANNED]))
         models = tuple({each.shard.model for each in workloads if isinstance(each, MoeWorkload)})
         task = task.model_copy(update={"workloads": workloads, "models": models})
-        gaps = Report(not_checked=[each.model_copy(update={"check": "tune"}) for each in planned.not_checked])
+        gaps = Report(not_checked=[each.model_copy(update={"check": TUNE}) for each in planned.not_checked])
         return Report.merged([gaps, *tune_each(sides, task, context.progress, planned[PLANNED])])
 
 
@@ -71,12 +72,12 @@ def tune_each(
         except (CannotCheck, ProbeError) as error:
             failed = f"vLLM's kernel failed with {code(error)}. Run it again to resume."
             reason = failed if isinstance(error, ProbeError) else str(error)
-            yield Report.skipping("tune", f"{name}: {reason}" if task.workloads[1:] else reason)
+            yield Report.skipping(TUNE, f"{name}: {reason}" if task.workloads[1:] else reason)
         else:
             if (ahead := backends.get(tuning.path)) is not None:  # a plan can tell for GEMMs too
                 tuning.backend = describe_backends(ahead)
             tuned[name] = parse_table(tuning.text.encode()).rows
-            yield Report(tunings=[tuning], checked=[Checked(check="tune", summary=f"Tuned {tuning.title}.")])
+            yield Report(tunings=[tuning], checked=[Checked(check=TUNE, summary=f"Tuned {tuning.title}.")])
 
 
 def _tune_after(

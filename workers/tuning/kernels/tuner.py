@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from workers.core.errors import CannotCheck
 from workers.core.report import Checked, Report
 from workers.core.wording import code, listed, numbered
+from workers.kind import TUNE
 from workers.measure.replay.recording import not_served
 from workers.measure.replay.session import ReplaySession
 from workers.measure.replay.setup import Wanted, workspace
@@ -62,8 +63,8 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
         patch=_patch(change.head, target.path, text) if text else "",
         rounds_differently=rounds_differently,
     )
-    report = Report(checked=[Checked(check="tune", summary=f"Tuned {tuning.title}.")])
-    report.not_checked += not_served(((given, run) for _, given, run in recording.runs), "Nothing was tuned", "tune")
+    report = Report(checked=[Checked(check=TUNE, summary=f"Tuned {tuning.title}.")])
+    report.not_checked += not_served(((given, run) for _, given, run in recording.runs), "Nothing was tuned", TUNE)
     report[KERNEL_TUNINGS] = [tuning]
     return report
 
