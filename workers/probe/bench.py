@@ -115,7 +115,7 @@ class Bench:
     def _replay(self, layer: LayerSpec, batch: int, config: Config, variants: int, *, is_brief: bool) -> Replay:
         recorded = [self._record(layer, batch, config, variant, execute=True) for variant in range(variants)]
         launches = [launch for each in recorded for launch in each]
-        return Replay(launches, variants, on_gpu=not self._machine.interpreted, is_brief=is_brief)
+        return Replay(launches, variants, batch, on_gpu=not self._machine.interpreted, is_brief=is_brief)
 
     def _record(self, layer: LayerSpec, batch: int, config: Config, variant: int = 0, *, execute: bool) -> list[Launch]:
         loaded = self._layer(layer)

@@ -1,6 +1,5 @@
 """Times calls: on a GPU in a CUDA graph, as vLLM does when it serves, and on the CPU by the clock."""
 
-import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -9,19 +8,25 @@ import torch
 
 SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
 BRIEF_SAMPLE_US = 500
+COMPUTE_BOUND_BATCH = 256
+PAUSE_CYCLES_PER_US = 1000
+"""About half a sample. At its power cap a GPU has one lower clock for all sides, whichever drew the power."""
 
 
 class Replay:
     """Calls that are ready to be timed. Together they go through `variants` inputs, and a time is for one input."""
 
     def __init__(
-        self, calls: Sequence[Callable[[], object]], variants: int, *, on_gpu: bool, is_brief: bool = False
+        self, calls: Sequence[Callable[[], object]], variants: int, batch: int, *, on_gpu: bool, is_brief: bool = False
     ) -> None:
         self.calls, self.variants = calls, variants  # the graph needs their tensors
         self._sample_us = BRIEF_SAMPLE_US if is_brief else SAMPLE_US
         self.graph = _capture(calls) if on_gpu else None
+        self.pause_cycles = 0
         # The first replay uploads the graph.
         self.rough_us = _time_on_gpu([self] * 2, [1, 1])[1] if on_gpu else math.inf
+        if on_gpu and batch >= COMPUTE_BOUND_BATCH:
+            self.pause_cycles = round(PAUSE_CYCLES_PER_US * self.rough_us * variants * self.repeats)
 
     @property
     def repeats(self) -> int:
@@ -59,16 +64,18 @@ def _capture(calls: Sequence[Callable[[], object]]) -> torch.cuda.CUDAGraph:
 
 def _time_on_gpu(replays: Sequence[Replay], repeats: Sequence[int]) -> list[float]:
     """Queues everything before it waits, so that the GPU never idles inside a sample."""
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(len(replays) + 1)]
-    marks[0].record()
-    for replay, count, mark in zip(replays, repeats, marks[1:], strict=True):
+    spans = [(torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)) for _ in replays]
+    samples = list(zip(replays, repeats, spans, strict=True))
+    for replay, count, (start, end) in samples:
         assert replay.graph is not None
+        start.record()
         for _ in range(count):
             replay.graph.replay()
-        mark.record()
+        end.record()
+        if replay.pause_cycles:
+            torch.cuda._sleep(replay.pause_cycles)  # one spinning thread keeps the clocks up, and draws little
     torch.cuda.synchronize()
-    spans = zip(replays, repeats, itertools.pairwise(marks), strict=True)
-    return [start.elapsed_time(end) * 1000 / count / replay.variants for replay, count, (start, end) in spans]
+    return [start.elapsed_time(end) * 1000 / count / replay.variants for replay, count, (start, end) in samples]
 
 
 def _time_on_cpu(replay: Replay) -> float:

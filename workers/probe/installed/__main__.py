@@ -48,7 +48,7 @@ class LayerBench:
             calls[0]()
             if on_gpu:
                 torch.cuda.synchronize()
-        self._staged = Replay(calls, len(calls), on_gpu=on_gpu)
+        self._staged = Replay(calls, len(calls), batch, on_gpu=on_gpu)
         events = sorted(seen.events(), key=lambda event: event.time_range.start)
         if on_gpu:
             return [event.name for event in events if event.device_type.name == "CUDA"]
