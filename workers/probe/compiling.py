@@ -6,6 +6,8 @@ import os
 import pkgutil
 import queue
 import signal
+import statistics
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -24,6 +26,8 @@ from workers.probe.protocol import describe
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 """The interpreter compiles nothing."""
+PATIENCE, MIN_PATIENCE_S = 3, 5
+"""A config that compiles so many times longer than most is full of spills, and would only hold up a search."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,9 @@ class Specialisation:
 class Compilers:
     """Each compiler has a process to itself, so a crash or a hang costs one kernel and no more."""
 
-    def __init__(self, commit: tuple[Path, Device] | None) -> None:
+    def __init__(self, commit: tuple[Path, Device] | None, *, drops_slow: bool = False) -> None:
         """With None, they are forks of this process, and find the kernels that it has imported."""
-        self._commit = commit
+        self._commit, self._drops_slow, self._seconds = commit, drops_slow, list[float]()
         self._count = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
         self._threads = ThreadPoolExecutor(self._count)
         self._idle: queue.SimpleQueue[ProcessPoolExecutor] = queue.SimpleQueue()
@@ -83,14 +87,20 @@ class Compilers:
     def _compile(self, needed: Specialisation | None) -> str | None:
         if needed is None:
             return None
-        worker = self._idle.get()
+        worker, start = self._idle.get(), time.monotonic()
         try:
-            return worker.submit(_compile, needed).result()
+            if not (error := worker.submit(_compile, needed, self._patience_s()).result()):
+                self._seconds.append(time.monotonic() - start)
+            return error
         except BrokenProcessPool:
             worker = self._new_worker()
             return f"Triton's compiler crashed or ran for more than {TIMEOUT_S} s"
         finally:
             self._idle.put(worker)
+
+    def _patience_s(self) -> float:
+        is_known = self._drops_slow and self._seconds
+        return max(MIN_PATIENCE_S, PATIENCE * statistics.median(self._seconds)) if is_known else TIMEOUT_S
 
 
 def first_error(futures: Iterable[Future[str | None]]) -> str | None:
@@ -134,12 +144,18 @@ _find: Callable[[str], Any]
 def _prepare(commit: tuple[Path, Device] | None) -> None:
     global _find
     _find = Commit(*commit).find if commit else pkgutil.resolve_name
+    signal.signal(signal.SIGALRM, _give_up)
     triton.runtime.cache.triton_key()  # hashes all of Triton; better done while the probe imports torch
 
 
-def _compile(needed: Specialisation) -> str | None:
-    signal.alarm(TIMEOUT_S)  # nothing else interrupts the compiler's native code
+def _give_up(*_: object) -> None:
+    raise TimeoutError("Triton's compiler took too long")
+
+
+def _compile(needed: Specialisation, patience_s: float) -> str | None:
+    signal.setitimer(signal.ITIMER_PROF, TIMEOUT_S)  # nothing else interrupts the compiler's native code
     try:
+        signal.setitimer(signal.ITIMER_REAL, patience_s)  # this stops ptxas too, and the process lives on
         kernel = _find(needed.kernel)
         while not isinstance(kernel, triton.JITFunction):  # heuristics wrap it
             kernel = kernel.fn

@@ -127,7 +127,7 @@ class Replayer:
 
     @cached_property
     def _compilers(self) -> Compilers:
-        return Compilers(None)
+        return Compilers(None, drops_slow=True)
 
     def _compilation(self, call: str, config: Config) -> list[Future[str | None]]:
         trial = Trial(self._root, *self._tuned, config)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from statistics import median
 
 from config_tables.families.space import TRITON_DEFAULTS
 from config_tables.families.table import Config
@@ -19,8 +18,6 @@ from workers.runtime.probing import ProbeError
 from workers.tuning.search import Candidate, Result
 
 MAX_CRASHES, POLL_S = 3, 0.02
-PATIENCE, MIN_PATIENCE_S = 3, 3
-"""A config that compiles so many times longer than most is full of spills, and would only hold up the search."""
 
 
 class OutOfTime(Exception):
@@ -65,8 +62,6 @@ class Cases:
     def __init__(self, cases: Sequence[Case], search_s: float) -> None:
         self._cases, self._end = cases, time.monotonic() + search_s
         self._failures: dict[str, Failure | None] = {}
-        self._asked_at: dict[str, float] = {}
-        self._waits: list[float] = []
 
     def start_compiling(self, rows: Sequence[BatchConfig]) -> bool:
         """Says whether all are done."""
@@ -90,15 +85,9 @@ class Cases:
 
     def measure_any(self, candidates: Sequence[Candidate], cutoff_us: Mapping[int, float]) -> Result:
         while time.monotonic() < self._end:
-            now = time.monotonic()
-            waits = [now - self._asked_at.setdefault(repr(each), now) for each in candidates]
-            ready = [self.start_compiling([(n, each.config) for n in each.batches]) for each in candidates]
-            for candidate, waited, is_ready in zip(candidates, waits, ready, strict=True):
-                if is_ready:
-                    self._waits.append(waited)
-                    return self._measure(candidate)
-                if self._waits and waited > max(MIN_PATIENCE_S, PATIENCE * median(self._waits)):
-                    return Result(config=candidate.config, times=dict.fromkeys(candidate.batches))
+            ready = [each for each in candidates if self.start_compiling([(n, each.config) for n in each.batches])]
+            if ready:
+                return self._measure(ready[0])
             time.sleep(POLL_S)
         raise OutOfTime
 
