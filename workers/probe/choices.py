@@ -1,4 +1,4 @@
-"""The probe that follows a commit from its loaders to its launches: `python -m workers.probe.choices ROOT`."""
+"""The probe that follows a commit from its loaders to its launches."""
 
 import importlib
 import inspect
@@ -26,7 +26,6 @@ from workers.probe.lazy import run_statement
 from workers.probe.moe.serving import served_layer
 from workers.probe.observing import every_table, observe
 from workers.probe.offline import OfflineMachine
-from workers.probe.protocol import serve
 from workers.probe.tracing import Tracer
 
 ROOT = Path(sys.argv[1])
@@ -115,5 +114,6 @@ QUESTIONS: dict[str, Callable[..., object]] = {
     "statement": statement,
 }
 
-if __name__ == "__main__":
-    serve({"watch": TRACER.watch, "attempt": _attempt})
+
+def operations() -> dict[str, Callable[..., object]]:
+    return {"watch": TRACER.watch, "attempt": _attempt}

@@ -1,4 +1,4 @@
-"""Compiles kernels for a GPU that is not there, and reads what they need: `python -m workers.probe.compiler`.
+"""Compiles kernels for a GPU that is not there, and reads what they need.
 
 It works with every Triton from 3.0 on, so it touches little of Triton but `compile`.
 """
@@ -10,7 +10,7 @@ import re
 import subprocess
 import tempfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -21,7 +21,7 @@ from triton.backends.compiler import GPUTarget
 
 from workers.probe.frontend import skip_hashing_triton
 from workers.probe.isolating import Facts, isolated
-from workers.probe.protocol import describe, serve
+from workers.probe.protocol import describe
 
 Detail = Literal["memory", "registers", "assembly"]
 """How much is found out. Each includes the one before."""
@@ -103,5 +103,5 @@ def _total(pattern: str, text: str) -> int:
     return sum(map(int, re.findall(pattern, text)))
 
 
-if __name__ == "__main__":
-    serve({"compile": compile_all})
+def operations() -> dict[str, Callable[..., object]]:
+    return {"compile": compile_all}

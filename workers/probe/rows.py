@@ -1,6 +1,7 @@
-"""The probe that turns rows into Triton's IR, for a GPU that is not there: `python -m workers.probe.rows ROOT`."""
+"""The probe that turns rows into Triton's IR, for a GPU that is not there."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,7 +18,7 @@ from workers.probe.launches import Launch, recording
 from workers.probe.layer import NotTriton
 from workers.probe.moe.serving import served_layer
 from workers.probe.offline import OfflineMachine
-from workers.probe.protocol import describe, serve
+from workers.probe.protocol import describe
 
 
 class Rows:
@@ -62,6 +63,6 @@ def _specialised(launch: Launch) -> frontend.Specialised:
     raise LookupError("Triton compiled nothing")
 
 
-if __name__ == "__main__":
+def operations() -> dict[str, Callable[..., object]]:
     frontend.skip_hashing_triton()
-    serve({"plan": Rows(Path(sys.argv[1])).plan})
+    return {"plan": Rows(Path(sys.argv[1])).plan}

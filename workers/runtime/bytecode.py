@@ -2,8 +2,8 @@
 
 import marshal
 import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
@@ -19,6 +19,16 @@ TIMEOUT_S = 120
 def with_bytecode(access: Access) -> Access:
     cache = cache_folder("bytecode")
     return replace(access, readable=[*access.readable, cache], environment={**access.environment, VARIABLE: str(cache)})
+
+
+@contextmanager
+def keeping_bytecode(probe: Probe, roots: Sequence[Path], packages: Iterable[Path]) -> Iterator[Probe]:
+    """Stops the probe at the end."""
+    try:
+        yield probe
+        keep_bytecode(probe, roots, packages)
+    finally:
+        probe.stop()
 
 
 def keep_bytecode(probe: Probe, roots: Sequence[Path], packages: Iterable[Path]) -> None:

@@ -81,8 +81,7 @@ class Compiler:
     def __init__(self, triton: Triton, sandbox: Sandbox, running: ExitStack) -> None:
         self._memo = Memo(hashlib.sha256((PACKAGE / "probe/compiler.py").read_bytes()).hexdigest(), triton.version)
         self._known: dict[str, Needs] = {}
-        self._probe = triton_probe(sandbox, "compiler", None, triton)
-        running.callback(self._probe.stop)
+        self._probe = running.enter_context(triton_probe(sandbox, "compiler", None, triton))
 
     def needs(self, program: Program, gpu: Device) -> Needs | None:
         """None until it has been compiled."""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ from pathlib import Path
 from workers.core.cache import named_directory
 from workers.core.errors import CannotCheck
 from workers.core.progress import Progress
+from workers.runtime.bytecode import keeping_bytecode, with_bytecode
 from workers.runtime.install.programs import Failed, run_outside
 from workers.runtime.probing import Probe
 from workers.runtime.sandbox import GIB, Access, Sandbox
@@ -58,10 +60,11 @@ def package_folders() -> list[Path]:
     return list(dict.fromkeys(Path(str(origin)).parents[1] for origin in origins))
 
 
-def triton_probe(sandbox: Sandbox, module: str, root: Path | None, triton: Triton) -> Probe:
+def triton_probe(sandbox: Sandbox, module: str, root: Path | None, triton: Triton) -> AbstractContextManager[Probe]:
     """A probe with torch and this Triton, and no GPU."""
     packages = [*filter(None, [triton.folder]), *package_folders()]
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     environment = {"PYTHONPATH": os.pathsep.join(map(str, packages)), **threads}
     roots = [root] if root else []
-    return Probe(sandbox, module, roots, Access([*roots, *packages], environment=environment, memory_bytes=8 * GIB))
+    access = with_bytecode(Access([*roots, *packages], environment=environment, memory_bytes=8 * GIB))
+    return keeping_bytecode(Probe(sandbox, "cached", [module, *roots], access), [], packages)

@@ -4,8 +4,7 @@ import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from workers.core.errors import CannotCheck
 from workers.core.memo import Memo
 from workers.core.wording import code, listed, tree_name
 from workers.repo.tree import Tree
-from workers.runtime.bytecode import keep_bytecode, with_bytecode
+from workers.runtime.bytecode import keeping_bytecode, with_bytecode
 from workers.runtime.context import RunContext
 from workers.runtime.install.packages import packages_for
 from workers.runtime.probing import Probe, ProbeError, probe_digest
@@ -99,18 +98,9 @@ class Builder:
         environment = ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, packages))}
         access = Access([root, *packages], environment=environment, memory_bytes=12 * GIB)
         probe = Probe(self._context.sandbox, "planning", [root, gpu], with_bytecode(access))
-        self._running.enter_context(_keeping_bytecode(probe, root, packages))
+        self._running.enter_context(keeping_bytecode(probe, [root], packages))
         probe.ask("start", type(None), TIMEOUT_S)
         return probe
-
-
-@contextmanager
-def _keeping_bytecode(probe: Probe, root: Path, packages: list[Path]) -> Iterator[None]:
-    try:
-        yield
-        keep_bytecode(probe, [root], packages)
-    finally:
-        probe.stop()
 
 
 def _is_code(path: str) -> bool:

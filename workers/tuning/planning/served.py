@@ -55,6 +55,4 @@ class Server:
 
     @cached_property
     def _probe(self) -> Probe:
-        probe = triton_probe(self._sandbox, "choices", self._loader.root, own_triton())
-        self._running.callback(probe.stop)
-        return probe
+        return self._running.enter_context(triton_probe(self._sandbox, "choices", self._loader.root, own_triton()))

@@ -76,6 +76,4 @@ class RowCompiler:
 
     @cached_property
     def _probe(self) -> Probe:
-        probe = triton_probe(self._sandbox, "rows", python_of(self.tree), self.triton)
-        self._running.callback(probe.stop)
-        return probe
+        return self._running.enter_context(triton_probe(self._sandbox, "rows", python_of(self.tree), self.triton))

@@ -58,9 +58,11 @@ def run_cases(
     lines, answers = defaultdict[str, set[int]](set), {}
     for statement in watched:
         lines[statement.path].update(statement.evidence)
-    probe = triton_probe(sandbox, "choices", root, own_triton())
-    try:
-        probe.ask("watch", type(None), CASE_S, lines=lines)
+    with triton_probe(sandbox, "choices", root, own_triton()) as probe:
+        try:
+            probe.ask("watch", type(None), CASE_S, lines=lines)
+        except ProbeError as error:
+            raise CannotCheck(f"kernelwatch could not run the changed loaders: {code(error)}.") from error
         for case in sorted(cases, key=lambda case: case.device.name):  # the commit is imported again for each device
             request = {"question": case.question, "device": case.device, "arguments": case.arguments}
             try:
@@ -69,8 +71,4 @@ def run_cases(
                 answers[case] = Answer(failure=Failure(error=str(error), origin="crash"))
                 if not probe.is_running:
                     break
-    except ProbeError as error:
-        raise CannotCheck(f"kernelwatch could not run the changed loaders: {code(error)}.") from error
-    finally:
-        probe.stop()
     return answers
