@@ -24,7 +24,7 @@ from workers.tuning.search import CUTOFF, Candidate
 from workers.tuning.tasks import TuneTask
 from workers.tuning.tuner import Tuner
 
-LAYERS = ("Qwen3-30B-A3B:1:bf16", "Qwen3-235B-A22B:4:bf16", "Mixtral-8x7B:4:fp8")
+LAYERS = ("Qwen3-30B-A3B:1:bf16", "Qwen3-235B-A22B:4:bf16", "DBRX:8:bf16")
 """The search's constants were fitted to none of these."""
 PLAUSIBLE = {
     "BLOCK_SIZE_M": (16, 32, 64, 128),

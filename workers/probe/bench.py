@@ -80,7 +80,8 @@ class Bench:
             return {"error": loaded.error(batch, config), "tolerance": loaded.tolerance}
 
     def quick_time(self, layer: LayerSpec, batch: int, config: Config, cutoff_us: float) -> float:
-        variants = self._layer(layer).variants(batch)
+        loaded = self._layer(layer)
+        variants = max(loaded.variants(batch), loaded.routings(batch, is_quick=True))
         return self._replay(layer, batch, config, variants, is_brief=True).quick_time(cutoff_us)
 
     def stage(self, layer: LayerSpec, batch: int, config: Config, is_brief: bool) -> str:
@@ -89,7 +90,7 @@ class Bench:
             self._staged, self._staged_for = {}, (layer, batch)
         if (name := json.dumps(config, sort_keys=True)) not in self._staged:
             loaded = self._layer(layer)
-            variants = max(loaded.variants(batch), loaded.routings(batch))
+            variants = max(loaded.variants(batch), loaded.routings(batch, is_quick=False))
             self._staged[name] = self._replay(layer, batch, config, variants, is_brief=is_brief)
         return name
 

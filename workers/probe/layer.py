@@ -25,8 +25,8 @@ class Layer(ABC):
     def variants(self, batch: int) -> int:
         """How many inputs must take turns for none to find its data in the L2 cache."""
 
-    def routings(self, batch: int) -> int:
-        """How many must take turns for a verdict, where the time depends on the input's values."""
+    def routings(self, batch: int, *, is_quick: bool) -> int:
+        """How many must take turns where the time depends on the input's values. A search needs fewer than a verdict."""
         return 1
 
     @abstractmethod

@@ -16,6 +16,8 @@ from workers.probe.moe.loader import KERNELS, PACKAGE, Shape, flags, weight_shap
 from workers.probe.moe.weights import Weights
 
 MAX_ACTIVATION = 32.0  # sets the static scales; inputs and products have a spread of about 1
+EXPERT_DRAWS = 32
+"""With fewer, whether one expert's tokens happen to overflow a tile decides which tile seems best."""
 
 
 class MoeLayer(Layer):
@@ -38,8 +40,9 @@ class MoeLayer(Layer):
         share_read = 1 - (1 - shape["top_k"] / shape["global_experts"]) ** batch
         return min(MAX_VARIANTS, math.ceil(self._machine.bytes_to_flush_cache / (self._bytes * share_read)))
 
-    def routings(self, batch: int) -> int:
-        return 4 if batch <= 512 else 2
+    def routings(self, batch: int, *, is_quick: bool) -> int:
+        for_verdict = 4 if batch <= 512 else 2
+        return min(for_verdict, math.ceil(EXPERT_DRAWS / self._shape["experts"])) if is_quick else for_verdict
 
     def run(self, batch: int, config: Config, variant: int = 0) -> Tensor:
         up, down = self._copies[variant % len(self._copies)]
