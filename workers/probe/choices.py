@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
+import torch._dynamo  # noqa: F401 - meta tensors would import it later, while somebody waits
 import triton
 
 from workers.probe import tables

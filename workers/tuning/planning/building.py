@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +34,11 @@ TIMEOUT_S = 900
 class Builder:
     """`tree` must be trusted, since the packages that it names are installed."""
 
-    def __init__(self, tree: Tree, device: Device, context: RunContext, running: ExitStack) -> None:
+    def __init__(
+        self, tree: Tree, device: Device, context: RunContext, running: ExitStack, meanwhile: Callable[[], None]
+    ) -> None:
+        """`meanwhile` starts other work, if vLLM has to be imported."""
+        self._meanwhile = meanwhile
         self._tree, self._device, self._context, self._running = tree, device, context, running
 
     def needs(self, deployment: Deployment) -> Needs:
@@ -99,6 +104,7 @@ class Builder:
         access = Access([root, *packages], environment=environment, memory_bytes=12 * GIB)
         probe = Probe(self._context.sandbox, "planning", [root, gpu], with_bytecode(access))
         self._running.enter_context(keeping_bytecode(probe, [root], packages))
+        self._meanwhile()
         probe.ask("start", type(None), TIMEOUT_S)
         return probe
 

@@ -39,8 +39,8 @@ class _Planner:
     def __init__(self, tree: Tree, device: Device, context: RunContext, running: ExitStack) -> None:
         self._tree, self._device = tree, device
         self._loader = running.enter_context(loader_of(tree, context.sandbox))
-        self._builder = Builder(tree, device, context, running)
         self._server = Server(self._loader, device, context.sandbox, running)
+        self._builder = Builder(tree, device, context, running, meanwhile=self._server.start)
 
     def plan(self, deployment: Deployment) -> Report:
         needs, tables = self._needs(deployment), dict[str, PlannedTable]()

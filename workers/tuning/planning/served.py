@@ -1,6 +1,6 @@
 """Questions about serving that need torch, and no model."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -27,6 +27,11 @@ class Server:
 
     def __init__(self, loader: Loader, device: Device, sandbox: Sandbox, running: ExitStack) -> None:
         self._loader, self._device, self._sandbox, self._running = loader, device, sandbox, running
+
+    def start(self) -> None:
+        """Imports torch in the background."""
+        with suppress(CannotCheck):
+            self._probe.start()
 
     def sought(self, workload: Workload) -> list[str] | None:
         """The files that a server asks for when it runs this layer. Only this shows a `_down` table."""
