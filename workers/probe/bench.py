@@ -114,8 +114,10 @@ class Bench:
         return next(layer for known, layer in self._layers if known == spec)
 
     def _replay(self, layer: LayerSpec, batch: int, config: Config, variants: int, *, is_brief: bool) -> Replay:
-        recorded = [self._record(layer, batch, config, variant, execute=True) for variant in range(variants)]
-        launches = [launch for each in recorded for launch in each]
+        launches = self._record(layer, batch, config, execute=True)
+        is_chain = len(launches) > 1  # a later launch reads what was made of an earlier one's output
+        for variant in range(1, variants):
+            launches += self._record(layer, batch, config, variant, execute=is_chain)
         return Replay(launches, variants, batch, on_gpu=not self._machine.interpreted, is_brief=is_brief)
 
     def _record(self, layer: LayerSpec, batch: int, config: Config, variant: int = 0, *, execute: bool) -> list[Launch]:

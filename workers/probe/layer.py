@@ -26,7 +26,7 @@ class Layer(ABC):
         """How many inputs must take turns for none to find its data in the L2 cache."""
 
     def routings(self, batch: int, *, is_quick: bool) -> int:
-        """How many must take turns where the time depends on the input's values. A search needs fewer than a verdict."""
+        """How many must take turns where the time depends on the input's values. A search needs fewer."""
         return 1
 
     @abstractmethod

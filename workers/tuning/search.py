@@ -76,6 +76,11 @@ class Search:
     def configs_tried(self) -> int:
         return int(self._is_tried.sum())
 
+    @property
+    def next_hints(self) -> list[Config]:
+        """They will be asked for, whatever the times are."""
+        return [self._configs[index] for index in self._hints if not self._is_tried[index]]
+
     def restore(self, result: Result) -> None:
         """Takes in what an earlier run measured."""
         if (index := self._indices.get(self._key(result.config))) is not None:

@@ -112,6 +112,7 @@ class Tuner:
             share = SEARCH_SHARE * search.configs_tried / min(MAX_CONFIGS, len(configs))
             self._progress(f"Searching: {counted(search.configs_tried, 'config')} tried", share)
 
+        layer.start_compiling([(batches[-1], hint) for hint in search.next_hints])
         search.run(GpuEvaluator(layer), note)
         return search
 
