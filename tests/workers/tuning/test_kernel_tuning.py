@@ -4,17 +4,22 @@ import json
 import math
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from bot.views import kernel_tuning as view
 from tests.support import INTERPRETER
 from tests.workers.checks.kernels.toy import ON_CPU, SCALE, TEST, edited, files, tree
+from workers.core.progress import quietly
 from workers.measure.replay.session import ReplaySession
 from workers.registry import run_task
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
+from workers.tuning.journal import Journal
+from workers.tuning.kernels import choosing, space
 from workers.tuning.results import KERNEL_TUNINGS
+from workers.tuning.search import Result
 from workers.tuning.tasks import TuneKernelTask
 
 pytestmark = pytest.mark.xdist_group("kernel tuning")
@@ -77,6 +82,7 @@ def tune(tmp_path, any_sandbox, monkeypatch):
         return whole, run_task(task, Change(whole, whole), RunContext(any_sandbox, INTERPRETER))
 
     monkeypatch.setattr(ReplaySession, "time", time)
+    monkeypatch.setattr(choosing, "MIN_SEARCH_S", math.inf)  # a busy machine must give the same result
     return tune
 
 
@@ -144,3 +150,20 @@ def test_a_setting_that_gains_nothing_is_not_changed(tune, monkeypatch):
 def test_an_autotuned_kernel_is_refused_before_anything_runs(tune):
     _, report = tune(edited(KERNEL, "@triton.jit", "@triton.autotune([], key=[])\n@triton.jit"))
     assert "Triton already tunes it" in report.not_checked[0].reason
+
+
+def test_a_slow_recording_shortens_the_search_only_so_far():
+    assert [choosing.search_seconds(elapsed) for elapsed in (5, 20, 26, 300)] == [20, 20, 14, 10]
+
+
+def test_the_search_starts_next_to_the_settings_of_every_case(tmp_path, monkeypatch):
+    def measure_any(candidates, _):
+        asked.append(tuple((first := candidates[0]).config.values()))
+        return Result(config=first.config, times=dict.fromkeys(first.batches, 1))
+
+    monkeypatch.setenv("KERNELWATCH_TUNING", str(tmp_path))
+    asked, present = [], [{"BLOCK": 16, "num_warps": 2}, {"BLOCK": 1024, "num_warps": 16}]
+    chooser = choosing.Chooser([SimpleNamespace(present=lambda _, own=own: own) for own in present], [], quietly)
+    chooser.measured.measure_any = measure_any
+    chooser.search(space.configs({"BLOCK": [16, 1024], "num_warps": [2, 16]}, ""), [0, 1], Journal())
+    assert {(8, 2), (32, 2), (16, 1), (16, 4), (512, 16), (2048, 16), (1024, 8), (1024, 32)} == set(asked[2:10])

@@ -20,9 +20,15 @@ from workers.tuning.results import TunedRow
 from workers.tuning.search import Result, Search
 from workers.tuning.validation import Validation
 
-MAX_CONFIGS, SEARCH_S = 64, 20
+MAX_CONFIGS, SEARCH_S, MIN_SEARCH_S = 64, 20, 10
+SEARCH_ENDS_S = 40
+"""From the start of the job. Validation and the patch's tests take the rest of a minute."""
 CANDIDATES_PER_CASE, MAX_ATTEMPTS = 2, 6
 SEARCH_SHARE = 0.8
+
+
+def search_seconds(elapsed_s: float) -> float:
+    return max(MIN_SEARCH_S, min(SEARCH_S, SEARCH_ENDS_S - elapsed_s))
 
 
 @dataclass
@@ -43,7 +49,8 @@ class Chooser:
 
     def search(self, configs: Sequence[Config], searched: Sequence[int], journal: Journal) -> Search:
         # Left to itself, the search starts in the far corners, whose configs take the longest to compile.
-        hints = [*self._present.values(), *space.neighbours(self._present[searched[0]], configs)]
+        steps = (step for case in searched for step in space.neighbours(self._present[case], configs))
+        hints = [*self._present.values(), *steps]
         search = Search(configs, searched, hints, max_configs=MAX_CONFIGS, are_sizes=False)
         for result in journal.read():
             search.restore(result)

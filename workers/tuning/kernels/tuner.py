@@ -23,7 +23,7 @@ from workers.runtime.context import RunContext
 from workers.runtime.probing import ProbeError
 from workers.tuning.journal import Journal
 from workers.tuning.kernels import data, space
-from workers.tuning.kernels.choosing import Choice, Chooser
+from workers.tuning.kernels.choosing import Choice, Chooser, search_seconds
 from workers.tuning.kernels.ranges import Range
 from workers.tuning.kernels.recording import Recording
 from workers.tuning.kernels.targets import Target, target_for
@@ -39,7 +39,7 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
     context.progress(f"Recording calls of {kernel.name}", 0)
     try:
         with recorded(kernel, graph, change.base, context) as (recording, target):
-            chooser = Chooser(target.cases, target.names, context.progress)
+            chooser = Chooser(target.cases, target.names, context.progress, search_seconds(time.monotonic() - start))
             inputs = [(case.name, case.call.fingerprint) for case in target.cases]
             journal = Journal(kernel.id, target.kernel_code, target.names, recording.conditions, inputs)
             search = chooser.search(space.configs(target.present, target.kernel_code), searched(target), journal)
