@@ -21,7 +21,7 @@ BUSY_PERCENT = 10
 SETTLING_S = 3
 """The driver averages a GPU's use over as much as a second, so our own last kernel lingers in it."""
 POLL_S = 0.2
-# The power cap is left out: every large GEMM meets it, in serving too, and on both sides alike.
+# The power cap is left out: a whole model meets it, in serving too. Tables and layers pause to stay under it.
 THROTTLES = {
     pynvml.nvmlClocksThrottleReasonHwSlowdown | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown: (
         "throttled by its hardware"
