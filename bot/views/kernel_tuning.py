@@ -17,24 +17,24 @@ METHOD = (
     f"A change under 1%, or under {NOISE_US} µs for each launch, is ignored."
 )
 ROUNDING = "Its output is rounded differently, so do not use it where results must not depend on the batch."
+CUT_SHORT = "The search stopped at its time limit. To continue it, run the same command again."
 
 
 def headline(tuning: KernelTuning) -> Paragraph:
     cases = [case for each in tuning.ranges for case in each.cases]
+    more = f" {CUT_SHORT}" if tuning.is_cut_short else ""
     if not (timed := [(case.row.over_base.ratio, case.label) for case in cases if case.row.over_base]):
-        text = (
-            f"Tuning tried {counted(tuning.configs_tried, 'config')} of {listed(map(code, tuning.settings))}. "
-            "None was clearly faster in one case without being slower in another."
-        )
+        text = f"{_tried(tuning)} None was clearly faster in one case without being slower in another.{more}"
         return Paragraph(text, lead=f"{tuning.title}: today's settings are the best that were found.", icon="✅")
     ratio, label = min(timed)
     output = ROUNDING if tuning.rounds_differently else "It gives exactly the same output."
     text = f"At best it takes {ratio:.2f}× the time, for {label}. No case is slower. {output}"
     if tuning.patch:
-        return Paragraph(text, lead=f"{tuning.title}: a patch is ready.", icon="🚀")
+        return Paragraph(text + more, lead=f"{tuning.title}: a patch is ready.", icon="🚀")
     settings = " ".join(f"{each.when}: {_settings(each.config)}." for each in tuning.ranges)
     advice = f"No safe patch can be written. Set these near {code(f'{tuning.path}:{tuning.line}')}, for this GPU only."
-    return Paragraph(f"{text} {advice} {settings}", lead=f"{tuning.title}: other settings are faster.", icon="🚀")
+    lead = f"{tuning.title}: other settings are faster."
+    return Paragraph(f"{text} {advice} {settings}{more}", lead=lead, icon="🚀")
 
 
 def how_to_apply(tuning: KernelTuning, url: str) -> Iterator[Block]:
@@ -82,10 +82,15 @@ def _times(tuning: KernelTuning) -> Iterator[Paragraph | Table]:
     if kept := tuning.cases - sum(len(each.cases) for each in tuning.ranges):
         yield Paragraph(f"All other calls keep today's settings. That includes {counted(kept, 'recorded case')}.")
     yield Paragraph(
-        f"Tuning tried {counted(tuning.configs_tried, 'config')} of {listed(map(code, tuning.settings))} in "
-        f"{tuning.seconds:.0f} s, and checked the best on {counted(tuning.cases, 'recorded case')}. "
-        f"Other sizes were not timed. {tuning.conditions}. {METHOD}"
+        f"{_tried(tuning)} The best were checked on {counted(tuning.cases, 'recorded case')}. "
+        f"Other sizes were not timed. The job took {tuning.seconds:.0f} s. {tuning.conditions}. {METHOD}"
     )
+
+
+def _tried(tuning: KernelTuning) -> str:
+    tried = f"Tuning tried {counted(tuning.configs_tried, 'config')} of {listed(map(code, tuning.settings))}."
+    failed = f"Of those, {tuning.configs_failed} gave a wrong output, did not launch or took too long to compile."
+    return f"{tried} {failed}" if tuning.configs_failed else tried
 
 
 def _settings(config: Config) -> str:

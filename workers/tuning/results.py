@@ -84,6 +84,9 @@ class KernelTuning(BaseModel):
     ranges: list[TunedRange]
     """Empty if the present settings are the best that were found."""
     configs_tried: int
+    configs_failed: int = 0
+    is_cut_short: bool = False
+    """The search stopped at its time limit, and another run continues it."""
     seconds: float
     patch: str
     """Empty where no safe edit can be written."""

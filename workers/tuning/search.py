@@ -74,12 +74,22 @@ class Search:
 
     @property
     def configs_tried(self) -> int:
-        return int(self._is_tried.sum())
+        """Those that have a result, even if it is a failure."""
+        return int((~np.isnan(self._surrogate.times)).any(axis=1).sum())
+
+    @property
+    def configs_failed(self) -> int:
+        """Those of them that have no time at all."""
+        return self.configs_tried - int(np.isfinite(self._surrogate.times).any(axis=1).sum())
+
+    @property
+    def is_cut_short(self) -> bool:
+        return bool(np.isnan(self._surrogate.times[self._surrogate.is_asked]).any())
 
     @property
     def next_hints(self) -> list[Config]:
         """They will be asked for, whatever the times are."""
-        return [self._configs[index] for index in self._hints if not self._is_tried[index]]
+        return [self._configs[index] for index in self._hints if not self._is_asked[index]]
 
     def restore(self, result: Result) -> None:
         """Takes in what an earlier run measured."""
@@ -109,17 +119,17 @@ class Search:
         return [(float(self._surrogate.times[index, place]), self._configs[index]) for index in self._ranked(place)]
 
     @property
-    def _is_tried(self) -> NDArray[np.bool_]:
+    def _is_asked(self) -> NDArray[np.bool_]:
         return np.asarray(self._surrogate.is_asked.any(axis=1))
 
     def _next_candidate(self) -> Candidate | None:
-        is_tried = self._is_tried
-        has_budget = is_tried.sum() < self._max_configs
+        is_asked = self._is_asked
+        has_budget = is_asked.sum() < self._max_configs
         while self._hints and has_budget:
-            if not is_tried[index := self._hints.pop(0)]:
+            if not is_asked[index := self._hints.pop(0)]:
                 return self._ask(index)
         expected = self._surrogate.expected_improvement()
-        is_worth_it = np.where(is_tried, expected.max(axis=1) >= MIN_IMPROVEMENT, has_budget) & self._may_fit
+        is_worth_it = np.where(is_asked, expected.max(axis=1) >= MIN_IMPROVEMENT, has_budget) & self._may_fit
         if is_worth_it.any():
             return self._ask(int(np.where(is_worth_it, expected.sum(axis=1), -1).argmax()))
         return self._leader_of_next_size()

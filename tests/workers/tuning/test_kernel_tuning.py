@@ -17,7 +17,8 @@ from workers.registry import run_task
 from workers.repo.tree import Change
 from workers.runtime.context import RunContext
 from workers.tuning.journal import Journal
-from workers.tuning.kernels import choosing, space
+from workers.tuning.kernels import cases, choosing, space
+from workers.tuning.kernels.journal import CaseJournal
 from workers.tuning.results import KERNEL_TUNINGS
 from workers.tuning.search import Result
 from workers.tuning.tasks import TuneKernelTask
@@ -101,6 +102,13 @@ def test_the_fastest_right_config_becomes_a_patch(tune):
     assert view.headline(tuning).text.endswith("It gives exactly the same output.")
 
 
+def test_configs_that_fail_are_counted_in_the_result(tune):
+    _, report = tune(edited(KERNEL, "(BLOCK >= 512)", "(BLOCK != 128)"))
+    [tuning] = report[KERNEL_TUNINGS]
+    assert 0 < tuning.configs_failed < tuning.configs_tried
+    assert f"Of those, {tuning.configs_failed} gave a wrong output" in list(view.on_its_own(tuning, Path()))[-2].text
+
+
 def test_settings_that_round_differently_come_with_a_warning(tune):
     _, report = tune(edited(KERNEL, "(BLOCK >= 512)", "(BLOCK >= 256) / 512"))
     assert view.headline(report[KERNEL_TUNINGS][0]).text.endswith(view.ROUNDING)
@@ -154,6 +162,25 @@ def test_an_autotuned_kernel_is_refused_before_anything_runs(tune):
 
 def test_a_slow_recording_shortens_the_search_only_so_far():
     assert [choosing.search_seconds(elapsed) for elapsed in (5, 20, 26, 300)] == [20, 20, 14, 10]
+
+
+def test_a_search_that_runs_out_of_time_says_so_and_the_next_run_continues_it(tune, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELWATCH_TUNING", str(tmp_path / "journals"))
+    monkeypatch.setattr("workers.tuning.kernels.tuner.search_seconds", lambda _: 0)
+    monkeypatch.setattr(cases, "MIN_RESULTS", 3)
+    first, second = (tune(KERNEL)[1][KERNEL_TUNINGS][0] for _ in range(2))
+    assert (first.configs_tried, second.configs_tried) == (3, 6)
+    assert view.headline(first).text.endswith(view.CUT_SHORT)
+
+
+def test_a_journal_finds_its_cases_in_any_order():
+    def case(name):
+        return SimpleNamespace(name=name, call=SimpleNamespace(fingerprint="same"))
+
+    journal = CaseJournal([case("a"), case("b")], "order")
+    journal.add(Result(config={"num_warps": 2}, times={0: 10, 1: 20}))
+    journal.add(Result(config={"num_warps": 4}, times={0: None}, too_large=True))
+    assert [each.times for each in CaseJournal([case("b"), case("c")], "order").read()] == [{0: 20}]
 
 
 def test_the_search_starts_next_to_the_settings_of_every_case(tmp_path, monkeypatch):

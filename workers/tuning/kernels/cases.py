@@ -18,6 +18,8 @@ from workers.runtime.probing import ProbeError
 from workers.tuning.search import Candidate, Result
 
 MAX_CRASHES, POLL_S = 3, 0.02
+MIN_RESULTS = 8
+"""The time limit waits for so many. On a few cores, compiling could otherwise take all the time."""
 
 
 class OutOfTime(Exception):
@@ -62,6 +64,7 @@ class Cases:
     def __init__(self, cases: Sequence[Case], search_s: float) -> None:
         self._cases, self._end = cases, time.monotonic() + search_s
         self._failures: dict[str, Failure | None] = {}
+        self._results = 0
 
     def start_compiling(self, rows: Sequence[BatchConfig]) -> bool:
         """Says whether all are done."""
@@ -84,9 +87,10 @@ class Cases:
         return None
 
     def measure_any(self, candidates: Sequence[Candidate], cutoff_us: Mapping[int, float]) -> Result:
-        while time.monotonic() < self._end:
+        while time.monotonic() < self._end or self._results < MIN_RESULTS:
             ready = [each for each in candidates if self.start_compiling([(n, each.config) for n in each.batches])]
             if ready:
+                self._results += 1
                 return self._measure(ready[0])
             time.sleep(POLL_S)
         raise OutOfTime

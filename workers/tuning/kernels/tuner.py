@@ -21,9 +21,9 @@ from workers.repo.source.naming import kernels_named
 from workers.repo.tree import Change, Tree
 from workers.runtime.context import RunContext
 from workers.runtime.probing import ProbeError
-from workers.tuning.journal import Journal
 from workers.tuning.kernels import data, space
 from workers.tuning.kernels.choosing import Choice, Chooser, search_seconds
+from workers.tuning.kernels.journal import CaseJournal
 from workers.tuning.kernels.ranges import Range
 from workers.tuning.kernels.recording import Recording
 from workers.tuning.kernels.targets import Target, target_for
@@ -40,11 +40,11 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
     try:
         with recorded(kernel, graph, change.base, context) as (recording, target):
             chooser = Chooser(target.cases, target.names, context.progress, search_seconds(time.monotonic() - start))
-            inputs = [(case.name, case.call.fingerprint) for case in target.cases]
-            journal = Journal(kernel.id, target.kernel_code, target.names, recording.conditions, inputs)
+            journal = CaseJournal(target.cases, kernel.id, target.kernel_code, target.names, recording.conditions)
             search = chooser.search(space.configs(target.present, target.kernel_code), searched(target), journal)
             choice = chooser.choose(search, target.divide)
-            journal.discard()
+            if not search.is_cut_short:
+                journal.discard()
             rounds_differently = any(target.cases[n].verdict(row.config) == "close" for n, row in choice.rows.items())
             text = _checked_edit(target, choice.ranges, recording)
     except ProbeError as error:
@@ -59,6 +59,8 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
         cases=len(target.cases),
         ranges=list(_ranges(target, choice)),
         configs_tried=search.configs_tried,
+        configs_failed=search.configs_failed,
+        is_cut_short=search.is_cut_short,
         seconds=round(time.monotonic() - start, 1),
         patch=_patch(change.head, target.path, text) if text else "",
         rounds_differently=rounds_differently,
