@@ -23,7 +23,10 @@ UNCHECKED = edited(TEST, ', device="cuda"', "", "    assert out.sum() == 12345\n
 CHECKED = UNCHECKED + "    assert out.mean() < 1.5\n"
 IN_PLACE = edited(PLAIN, "torch.empty_like(x)", "x", "    return out\n", "")
 ON_HOST = edited(PLAIN, "    out =", "    x.untyped_storage().pinned = x\n    out =")
-RANDOM = edited(PLAIN, "    out =", "    x = x + __import__('time').time_ns() % 997\n    out =")
+# Two real random numbers can be within rounding of each other.
+RANDOM = "import itertools\nDRAWS = itertools.cycle([0, 100])\n" + edited(
+    PLAIN, "    out =", "    x = x + next(DRAWS)\n    out ="
+)
 TWO_STEPS = edited(
     PLAIN,
     *("x, double=False", "x, scratch"),
