@@ -51,8 +51,8 @@ def _record_sizes(data: Path, checkpoint: Checkpoint, source: str) -> None:
             if any(entry.get(key) != size for key, size in sizes.items()):
                 raise ValueError(f"Its sizes are {sizes}, which are not those of {entry['name']} in {file.name}.")
             return
-    dtypes = {"dtypes": [checkpoint.precision]} if checkpoint.model and checkpoint.precision else {}
-    entry = {"name": checkpoint.name, **sizes, **dtypes, "source": source}
+    format = {"dtypes": [own]} if (own := checkpoint.precision) else {"published_in": str(checkpoint.formats[0])}
+    entry = {"name": checkpoint.name, **sizes, **(format if checkpoint.model or own else {}), "source": source}
     with file.open("a") as catalogue:
         yaml.dump([entry], catalogue, sort_keys=False, width=120)
 

@@ -15,7 +15,7 @@ from bot.service.errors import SetupError
 from bot.views import plans as view
 from bot.views.terminal import show
 from config_tables.families.base import CannotRun
-from config_tables.hardware.gpus import Device, device_for, gpu_named
+from config_tables.hardware.gpus import Device, device_for, unknown_gpu
 from config_tables.specs.tune import AmbiguousSpec, TuneSpec, deployments_for
 from workers.core.errors import CannotCheck
 from workers.core.report import Report
@@ -92,9 +92,8 @@ def _in_original_format(spec: TuneSpec) -> TuneSpec:
 
 
 def _device(text: str) -> Device:
-    gpu_named(text)  # it says what a misspelt name may mean
     if not (keys := devices_called(text)):
-        raise ValueError("A table's name holds the name that a driver reports. Give a GPU such as H200.")
+        raise ValueError(f"{unknown_gpu(text)} Give a name such as H200, because each table is for one GPU by name.")
     return device_for(keys[0])
 
 

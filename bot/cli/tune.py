@@ -95,7 +95,7 @@ def tune(
     if not gpu:
         _print(report, planned, as_json=as_json)
         raise SetupError(f"{NO_GPU} This plan is for an example GPU. For another, run `kernelwatch plan` with --gpu.")
-    _print(Report.merged([tuned, report]), _result(tuned, out), as_json=as_json)
+    _print(Report.merged([tuned, report]), _result(tuned, report, out), as_json=as_json)
     raise typer.Exit(0 if tuned[TUNINGS] else 2)
 
 
@@ -117,14 +117,14 @@ def _tune_tables(sides: Sides, task: TuneTask, plan: Report, progress: Progress,
         yield report
 
 
-def _result(report: Report, out: Path) -> Iterator[Block]:
+def _result(report: Report, plan: Report, out: Path) -> Iterator[Block]:
     yield from notices(report.notices)
     for tuning in report[TUNINGS]:
         is_detailed = tuning.is_better or not report[TUNINGS][1:]
         yield from view.on_its_own(tuning) if is_detailed else [view.headline(tuning, in_pull=False)]
     yield from view.not_tuned(report)
     if report[TUNINGS]:
-        yield from plans.how_to_use(report[TUNINGS], out.resolve())
+        yield from plans.how_to_use(report[TUNINGS], plan[PLANNED], out.resolve())
 
 
 def _tune_kernel(name: str, tree_name: str | None, repo: Path | None, out: Path, *, as_json: bool) -> NoReturn:

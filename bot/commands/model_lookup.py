@@ -18,6 +18,7 @@ HUB_ID = re.compile(r"(?:https?://(?:huggingface|hf)\.co/)?(\w[\w.-]{0,95}/\w[\w
 BY_NAME = "So its name was looked up in the catalogue, which holds only sizes."
 MAX_CONFIG_BYTES = 4 * 1024**2
 TIMEOUT_S = 10
+NEEDS_TOKEN = requests.codes.unauthorized, requests.codes.forbidden
 Files = dict[str, bytes]
 
 
@@ -56,9 +57,12 @@ def config_of(name: str, *, may_be_local: bool = False) -> bytes | None:
 def local_files(name: str) -> Files:
     """Empty where the name is no path."""
     path = Path(name)
+    if path.name == MODELOPT_CONFIG:  # it holds no sizes
+        return local_files(str(path.parent))
     if os.path.isdir(name):  # noqa: PTH112 - Path raises on a long name
         if not (files := _files(lambda file: _read(path / file))):
-            raise ValueError(f"There is no file {code(path / CONFIG)}.")
+            hint = " Give one of the folders in `snapshots`." if (path / "snapshots").is_dir() else ""
+            raise ValueError(f"There is no file {code(path / CONFIG)}.{hint}")
         return files
     if (data := _read(path)) is None:
         if name.endswith(".json"):
@@ -73,13 +77,15 @@ def hub_files(name: str) -> Files:
     """Empty where the name is no id."""
     if not (found := HUB_ID.fullmatch(name)):
         return {}
-    trouble = "answered 404"
+    trouble, hint = "answered 404", ""
     try:
         if files := _files(partial(_download, found[1])):
             return files
     except requests.RequestException as error:
         trouble = "cannot be reached" if error.response is None else f"answered {error.response.status_code}"
-    raise NotOnTheHub(f"Hugging Face {trouble} for {code(found[1])}.")
+        if error.response is not None and error.response.status_code in NEEDS_TOKEN:
+            hint = " (a private or gated model needs `HF_TOKEN`)"
+    raise NotOnTheHub(f"Hugging Face {trouble} for {code(found[1])}{hint}.")
 
 
 def _files(read: Callable[[str], bytes | None]) -> Files:

@@ -54,7 +54,8 @@ def on_its_own(tuning: KernelTuning, file: Path) -> Iterator[Block]:
     yield headline(tuning)
     yield from _times(tuning) if tuning.ranges else ()
     if tuning.patch:
-        yield Paragraph(f"To use it, run {code(f'git apply {shlex.quote(str(file.resolve()))}', 4096)} in vLLM.")
+        command = code(f"git apply {shlex.quote(str(file.resolve()))}", 4096)
+        yield Paragraph(f"To use it, run {command} in the top folder of vLLM's checkout.")
 
 
 def savings(ranked: Sequence[Saving]) -> Fold:

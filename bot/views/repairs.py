@@ -11,7 +11,8 @@ from workers.core.wording import code, counted, short_paths
 def summary(repairs: Sequence[Repair]) -> Iterator[Block]:
     names, choices = short_paths(each.path for each in repairs), defaultdict(list)
     if patched := [each for each in repairs if each.patch]:
-        yield Paragraph("Apply it with `git apply`.", lead=f"The patch repairs {counted(len(patched), 'table')}.")
+        advice = "Apply it with `git apply`, in the top folder of the checkout."
+        yield Paragraph(advice, lead=f"The patch repairs {counted(len(patched), 'table')}.")
         yield from (Paragraph(f"{code(names[each.path])}: {each.summary}", icon="✅") for each in patched)
     else:
         yield Paragraph(lead="There is no patch, because no table has a fault with one right repair.")

@@ -1,4 +1,5 @@
 # One entry a dense model, for `/bench linear` and `plan`. `width` is the MLP's intermediate size.
+# `dtypes` with fp8-block says that the model's FP8 checkpoint has blocks.
 # The projections of Llama, Qwen2 and Qwen2.5 agree with benchmarks/kernels/weight_shapes.py in vLLM.
 - {name: Qwen2-7B, aliases: [Qwen2.5-7B], hidden: 3584, heads: 28, kv_heads: 4, head_size: 128, width: 18944}
 - {name: Qwen2.5-32B, aliases: [DeepSeek-R1-Distill-Qwen-32B], hidden: 5120, heads: 40, kv_heads: 8, head_size: 128, width: 27648}
@@ -24,6 +25,7 @@
   kv_heads: 8
   head_size: 128
   width: 25600
+  dtypes: [bf16, fp8-block]
   source: config of Qwen/Qwen3-32B, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: Qwen3-8B
   hidden: 4096
@@ -31,4 +33,5 @@
   kv_heads: 8
   head_size: 128
   width: 12288
+  dtypes: [bf16, fp8-block]
   source: config of Qwen/Qwen3-8B, as copied in ai-dynamo/aiconfigurator at 095f58a5

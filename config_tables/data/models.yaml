@@ -1,10 +1,11 @@
 # One entry a mixture-of-experts model. Where several fit a table equally well, the first is assumed.
-#   later   more aliases, added after the entry was released. A job's id depends on every other field but `source`
-#           and `config`
+#   later   more aliases, added after the entry was released. A job's id depends on every other field but `source`,
+#           `config` and `published_in`
 #   hidden  the size of an expert's input, which in a latent MoE is below the model's hidden size
 #   width   an expert's intermediate size, before tensor parallelism divides it
 #   gated   false where the experts have no gate projection
 #   dtypes  how it is usually served, the original first; partly inferred from table names
+#   published_in  the original's format, where that is none of the dtypes
 #   config  for a model whose experts vLLM pads: just enough of a config.json for the commit to build them
 # scripts/renew_catalogue.py adds entries from checkpoints' own configs.
 - name: DeepSeek-V3
@@ -93,6 +94,7 @@
   dtypes: [bf16]
   source: benchmarks/kernels/benchmark_shapes.py in vLLM 0.35.0
 - name: DeepSeek-V4-Flash
+  published_in: FP4
   experts: 256
   top_k: 6
   hidden: 4096
@@ -100,6 +102,7 @@
   dtypes: [fp8-block]
   source: config.json of deepseek-ai/DeepSeek-V4-Flash, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: DeepSeek-V4-Pro
+  published_in: FP4
   experts: 384
   top_k: 6
   hidden: 7168
@@ -152,12 +155,14 @@
   dtypes: [fp8-block]
   source: defaults of Glm5NextTextConfig in transformers 5.27.1
 - name: gpt-oss-120b
+  published_in: MXFP4
   experts: 128
   top_k: 4
   hidden: 2880
   width: 2880
   source: config.json of openai/gpt-oss-120b, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: gpt-oss-20b
+  published_in: MXFP4
   experts: 32
   top_k: 4
   hidden: 2880
@@ -186,6 +191,7 @@
   dtypes: [int4]
   source: config.json of moonshotai/Kimi-K2.5, as copied in ai-dynamo/aiconfigurator at 095f58a5
 - name: Kimi-K3
+  published_in: MXFP4
   experts: 896
   top_k: 16
   hidden: 3584

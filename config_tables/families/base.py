@@ -32,6 +32,8 @@ class TableName(Frozen):
     CALLERS: ClassVar[tuple[str, ...]] = ()
     """Other files and folders that take part in choosing a row. No benchmark runs them."""
     FORM: ClassVar[str]
+    BACKEND_FLAG: ClassVar[str] = ""
+    """The option of `vllm serve` that chooses the family's backend. Older releases lack it."""
 
     family: str
     device: str

@@ -15,6 +15,7 @@ FP8 = "fp8_w8a8"
 
 class GemmName(TableName):
     TITLE: ClassVar[str] = "block GEMM"
+    BACKEND_FLAG: ClassVar[str] = "--linear-backend"
     FOLDER: ClassVar[str] = f"{PACKAGE}/configs"
     CODE: ClassVar[tuple[str, ...]] = (f"{PACKAGE}/fp8_utils.py", f"{PACKAGE}/int8_utils.py")
     LOADERS: ClassVar[tuple[str, ...]] = CODE

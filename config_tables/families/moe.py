@@ -28,6 +28,7 @@ GROUP_QUANTISED: Config = {"SPLIT_K": 1}
 
 class MoeName(TableName):
     TITLE: ClassVar[str] = "MoE"
+    BACKEND_FLAG: ClassVar[str] = "--moe-backend"
     FOLDER: ClassVar[str] = f"{PACKAGE}/configs"
     CODE: ClassVar[tuple[str, ...]] = (f"{PACKAGE}/",)
     LOADERS: ClassVar[tuple[str, ...]] = tuple(

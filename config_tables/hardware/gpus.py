@@ -177,17 +177,26 @@ def _words(name: str) -> str:
 
 def gpu_named(text: str) -> Gpu:
     """By its name, its driver's name for it, or a target such as `8.9` or `gfx942`. Raises ValueError."""
-    names = {normalized_name(name): gpu for gpu in all_gpus() for name in (*gpu.devices, gpu.name)}
-    if gpu := names.get(typed := normalized_name(text)):
+    if gpu := _by_name().get(normalized_name(text)):
         return gpu
     if re.fullmatch(rf"(?=sm|\d+\.){SM}|{GFX}", target := text.strip().lower()):
         gpu = Gpu(name=target, compute_capability=target)
         return gpu.model_copy(update={"name": gpu.device(target).target})
+    hint = "You can also give its compute capability or target, such as 8.9 or gfx942."
+    raise ValueError(f"{unknown_gpu(text)} {hint}")
+
+
+def unknown_gpu(text: str) -> str:
+    """Says what a misspelt name may mean."""
+    names, typed = _by_name(), normalized_name(text)
     containing = [gpu for name, gpu in names.items() if len(typed) > 2 and typed in name]
     similar = map(names.get, difflib.get_close_matches(typed, names, cutoff=0.7))
     guesses = list(dict.fromkeys(gpu.name for gpu in (gpu_resembling(text), *containing, *similar) if gpu))
-    hint = f"Did you mean {' or '.join(guesses[:3])}? " if guesses else ""
-    raise ValueError(f"Unknown GPU. {hint}You can also give its compute capability or target, such as 8.9 or gfx942.")
+    return f"Unknown GPU. Did you mean {' or '.join(guesses[:3])}?" if guesses else "Unknown GPU."
+
+
+def _by_name() -> dict[str, Gpu]:
+    return {normalized_name(name): gpu for gpu in all_gpus() for name in (*gpu.devices, gpu.name)}
 
 
 @cache

@@ -19,7 +19,7 @@ from config_tables.models.configs import (
 )
 from config_tables.models.decoders import Decoder, parse_decoder
 from config_tables.models.formats import Format, formats_in, settings_for
-from config_tables.models.moe import Model, Precision, config_for_experts
+from config_tables.models.moe import Model, Precision, config_for_experts, published_in
 from config_tables.models.names import parse_name
 
 ABOUT_FORMATS = ("quantization_config", "compression_config", "quantization", "expert_dtype")
@@ -92,7 +92,9 @@ def checkpoint_named(text: str, why: str = ONLY_SIZES) -> Checkpoint:
         checkpoint = checkpoint.model_copy(update={"files": ((CONFIG, json.dumps(config)),)})
     if name.format and name.format.precision:
         return checkpoint.converted_to(name.format.precision)
-    return checkpoint.model_copy(update={"formats": (name.format,), "files": ()}) if name.format else checkpoint
+    original = checkpoint.model and published_in(checkpoint.model)
+    format = name.format or (original and Format(other=original))
+    return checkpoint.model_copy(update={"formats": (format,)}) if format else checkpoint
 
 
 def _decoder(name: str, data: bytes | str) -> Decoder:

@@ -36,6 +36,11 @@ def all_decoders() -> tuple[Decoder, ...]:
     return tuple(Decoder(**entry) for entry in entries("dense_models"))
 
 
+def usual_dtypes(decoder: Decoder) -> list[str]:
+    """They are kept out of the record, so that stored jobs stay as they are."""
+    return next((each.get("dtypes", []) for each in entries("dense_models") if each["name"] == decoder.name), [])
+
+
 def decoder_named_in(text: str) -> Decoder | None:
     """The catalogue's model that a text mentions, under the alias that the text uses."""
     for decoder in all_decoders():

@@ -14,7 +14,7 @@ SPELLINGS: dict[Precision, str] = {
     "fp8": "fp8(w8a8)?((per)?tensor)?|float8",
     "fp8-channel": "fp8(w8a8)?((per)?channel|dynamic)",
     "fp8-block": "fp8(w8a8)?block(wise)?|block(wise)?fp8",
-    "int8": "int8(w8a16)?|w8a16",
+    "int8": "int8(w8a16)?|w8a16|gptqint8",
     "int4": "int4(w4a16)?|w4a16|awq|gptq|gptqint4",
 }
 OTHER_FORMATS = r"(nv|mx)?fp4|mxfp[68]|(int\d)?w\da[48]|w4afp8|gguf"

@@ -63,6 +63,10 @@ def config_for_experts(model: Model) -> dict[str, Any] | None:
     return next((entry.get("config") for entry in _entries() if entry["name"] == model.name), None)
 
 
+def published_in(model: Model) -> str | None:
+    return next((entry.get("published_in") for entry in _entries() if entry["name"] == model.name), None)
+
+
 def spellings_of(name: str) -> str:
     """A pattern for a model's name with any separators, or none."""
     return "[-_. ]?".join(re.findall(r"[A-Za-z]+|\d+", name))

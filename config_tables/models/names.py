@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from config_tables.models.decoders import Decoder, all_decoders
+from config_tables.models.decoders import Decoder, all_decoders, usual_dtypes
 from config_tables.models.formats import Format, format_named
 from config_tables.models.moe import Model, all_models, names_of, spellings_of
 from config_tables.spelling import nearest
@@ -52,8 +52,9 @@ def model_named(text: str) -> Model:
 
 def _format(words: list[str], model: Model | Decoder) -> Format | None:
     format = format_named("-".join(words))
+    dtypes = model.dtypes if isinstance(model, Model) else usual_dtypes(model)
     # vLLM's own word for block scales is plain fp8 too.
-    means_blocks = format and format.precision == "fp8" and isinstance(model, Model) and "fp8-block" in model.dtypes
+    means_blocks = format and format.precision == "fp8" and "fp8-block" in dtypes
     return Format(precision="fp8-block") if means_blocks else format
 
 

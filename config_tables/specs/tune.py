@@ -52,9 +52,10 @@ def workloads_for(spec: TuneSpec, tables: Sequence[TableName] = (), named: Seque
     """One for each table to tune."""
     tables = [spec.table] if spec.table else tables
     moe_tables = [name for name in tables if isinstance(name, MoeName) and name.precision and not name.backend]
-    others = [name for name in tables if not isinstance(name, MoeName)] if spec == TuneSpec(table=spec.table) else []
+    takes_any = spec == TuneSpec(table=spec.table) or (spec.table and spec.checkpoint)
+    others = [name for name in tables if takes_any and not isinstance(name, MoeName)]
     if spec.table and not moe_tables and not others:
-        raise AmbiguousSpec("A model, TP, EP or dtype can only be given for a plain MoE table. Leave them out.")
+        raise AmbiguousSpec("This table does not take a model, TP, EP or dtype. Leave them out.")
     if tables and not (moe_tables or others or spec.checkpoint):
         raise AmbiguousSpec("TP, EP and dtype only apply to MoE tables. These are not MoE tables.", [TuneSpec()])
     workloads = [name.workloads(named)[0] for name in others]

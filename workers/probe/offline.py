@@ -48,6 +48,7 @@ class OfflineMachine(Machine):
 
         return compiled_ops.supply(align=lambda *_, **__: None, quantize=quantize) | {
             "is_deep_gemm_e8m0_used": always(self._has_deep_gemm),  # as in vLLM's own image
+            "vllm._custom_ops.cutlass_scaled_mm_supports_block_fp8": lambda sm: sm >= 90,
             "vllm._custom_ops.silu_and_mul_per_block_quant": activate_and_quantize,
             "vllm._custom_ops.moe_sum": always(None),  # a server passes more arguments under expert parallelism
         }

@@ -28,5 +28,6 @@ def describe(error: BaseException) -> str:
         error = error.__cause__
     lines = str(error).strip().splitlines() or [""]
     first = lines[:2] if lines[0].endswith(":") else lines[:1]
-    relevant = {"CompilationError": lines[-1:], "ValidationError": lines[1:3]}.get(type(error).__name__) or first
+    invalid = "\n".join(lines[1:3]).partition(" [type=")[0].splitlines()  # pydantic adds its input and a link
+    relevant = {"CompilationError": lines[-1:], "ValidationError": invalid}.get(type(error).__name__) or first
     return f"{type(error).__name__}: {' '.join(map(str.strip, relevant))}"[:500].removesuffix(": ")

@@ -17,6 +17,8 @@ class PlannedTable(BaseModel):
     layers: list[str]
     preferred_backends: list[str] | None
     """Those that vLLM tries before Triton. None where the commit cannot say."""
+    triton_option: str = ""
+    """Makes `vllm serve` use Triton for it. Empty if the commit has no such option."""
     reads_own_folder: bool
     """Whether vLLM also looks for it in `VLLM_TUNED_CONFIG_FOLDER`."""
     workload: AnyWorkload | None
@@ -108,6 +110,8 @@ class Saving(BaseModel):
     saved_us: float
 
 
+BAD_SPLIT = "split"
+"""In place of a check, for a plan's layers that vLLM cannot split over so many GPUs."""
 PLANNED = Section("tables", list[PlannedTable])
 TUNINGS = Section("tunings", list[Tuning])
 KERNEL_TUNINGS = Section("kernel_tunings", list[KernelTuning])

@@ -48,12 +48,22 @@ def test_a_plan_names_each_file_and_whether_the_tree_has_it():
         ("/nowhere/DeepSeek-V3", "There is no folder /nowhere/DeepSeek-V3. So its name was looked up"),
         ("zai-org/GLM-5", "Hugging Face cannot be reached for zai-org/GLM-5. So its name was looked up"),
         ("GLM-5", "The name gives no dtype, so this assumes fp8-block."),
+        ("DeepSeek-V4-Flash", "this assumes FP4."),
+        ("DeepSeek-V4-Flash-FP8", "E=256,N=256"),
+        ("gpt-oss-120b", "this assumes MXFP4."),
+        ("Kimi-K3", "no table for weights in MXFP4"),
+        ("Qwen3-30B-A3B-GPTQ-Int8", "dtype=int8_w8a16"),
         ("Qwen3-30B-A3B-W8A8", "No table was found for"),
         ("Qwen2.5-32B-FP8", "A dense model reads tables only in block fp8."),
     ],
 )
 def test_a_plan_says_what_it_assumed(model, said):
     assert said in plan("--model", model).stdout
+
+
+def test_a_misspelt_gpu_is_not_told_to_give_a_compute_capability():
+    said = plan("--model", "GLM-5", "--gpu", "h2000").stderr
+    assert ("Did you mean H200" in said, "capability" in said) == (True, False)
 
 
 def test_no_table_is_no_failure_and_an_unreadable_model_is(tmp_path):
@@ -82,6 +92,7 @@ def test_one_session_tunes_the_whole_plan_and_vllm_loads_it_as_the_output_says(t
     assert (done.exit_code, len(sessions), len(list(out.iterdir()))) == (0, 1, 2), done.output
     assert "Not tuned. N=64, K=32" in done.stdout
     assert done.stdout.count("Cutlass") == 2
+    assert "start vLLM with --moe-backend triton." in done.stdout
 
     with release("0.35.0").exported(is_probed) as root:
 
@@ -118,6 +129,7 @@ def _fake_gpu(monkeypatch, workloads, fails):
         return Space({key: [value] for key, value in ROW.items()} | {"BLOCK_SIZE_N": [] if workload == fails else [16]})
 
     sessions, facts = [], {"present": False, "deployment": "", "layers": [], "preferred_backends": ["Cutlass"]}
+    facts["triton_option"] = "--moe-backend triton"
     with loader_of(release("0.35.0"), Sandbox(isolated=False)) as loader:
         paths = {each: table_path(loader, INTERPRETER.device, each) for each in workloads}
     tables = [{"path": paths[each], "workload": each, "reads_own_folder": True, **facts} for each in workloads]

@@ -82,13 +82,16 @@ def test_a_hugging_face_id_gives_its_config_and_else_the_catalogue(monkeypatch):
         "mistral/params.json": {"dim": 64, "hidden_dim": 32, "moe": {"num_experts": 8, "num_experts_per_tok": 2}},
     }
     hub.get("/<org>/<name>/resolve/main/<file>")(lambda org, name, file: files.get(f"{name}/{file}") or abort(404))
+    hub.get("/org/gated/resolve/main/<file>", endpoint="gated")(lambda file: abort(401))
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{port}")
     with serving(hub, port):
         assert (find_checkpoint("org/new").model.experts, find_checkpoint("org/new").precision) == (64, "fp8")
         assert find_checkpoint("org/mistral").model.experts == 8
         assert find_checkpoint("zai-org/GLM-4.6-FP8").precision == "fp8"
-        with pytest.raises(ValueError, match="answered 404"):
+        with pytest.raises(ValueError, match="answered 404 for `org/missing`, and"):
             find_checkpoint("org/missing")
+        with pytest.raises(ValueError, match="gated model needs `HF_TOKEN`"):
+            find_checkpoint("org/gated")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -97,3 +100,16 @@ def test_only_the_command_line_reads_a_local_config(tmp_path, encoding):
     assert find_local_checkpoint(str(tmp_path)).model.width == 1024
     with pytest.raises(ValueError, match="does not know"):
         find_checkpoint(str(tmp_path / "config.json"))
+
+
+def test_the_file_of_a_format_stands_for_its_folder(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(CONFIG))
+    (file := tmp_path / "hf_quant_config.json").write_text(json.dumps({"quantization": {"quant_algo": "FP8"}}))
+    found = find_local_checkpoint(str(file))
+    assert (found.model.experts, found.precision) == (64, "fp8")
+
+
+def test_a_folder_of_the_hubs_cache_points_to_its_snapshots(tmp_path):
+    (tmp_path / "snapshots").mkdir()
+    with pytest.raises(ValueError, match="one of the folders in `snapshots`"):
+        find_local_checkpoint(str(tmp_path))

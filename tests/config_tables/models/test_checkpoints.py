@@ -105,7 +105,7 @@ def test_a_broken_file_says_why(text, cause):
     [
         ("deepseek-ai/DeepSeek-R1-0528", (256, 8, 7168, 2048), ""),
         ("DeepSeek-V3-NVFP4", (256, 8, 7168, 2048), "NVFP4"),
-        ("DeepSeek-V4-Flash", (256, 6, 4096, 2048), ""),
+        ("DeepSeek-V4-Flash", (256, 6, 4096, 2048), "FP4"),
         ("GLM-4.7-FP8", (160, 8, 5120, 1536), "fp8"),
         ("GLM-4.6-quantized.w8a8", (160, 8, 5120, 1536), "W8A8"),
         ("glm 5.2 fp8", (256, 8, 6144, 2048), "fp8-block"),

@@ -65,3 +65,10 @@ def test_a_down_table_is_tuned_when_it_comes_without_its_main_table():
     deepseek = [model_named("DeepSeek-V3")]
     for spec, tables, expected in [(TuneSpec(table=down), [main], down), (TuneSpec(), [down, main], main)]:
         assert [each.name("NVIDIA_H200") for each in workloads_for(spec, tables, deepseek)] == [expected]
+
+
+def test_a_model_beside_a_gemm_table_changes_nothing():
+    [table] = names("N=2112,K=7168")
+    assert tuned(TuneSpec(checkpoint_named("DeepSeek-V3"), tp=(8,), table=table)) == tuned(TuneSpec(table=table))
+    with pytest.raises(AmbiguousSpec, match="does not take"):
+        tuned(TuneSpec(tp=(8,), table=table))

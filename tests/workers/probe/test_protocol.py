@@ -1,4 +1,5 @@
 import pytest
+from pydantic import TypeAdapter, ValidationError
 
 from workers.probe.protocol import describe
 
@@ -8,3 +9,9 @@ from workers.probe.protocol import describe
 )
 def test_an_error_is_described_in_one_line(error, text):
     assert describe(error) == text
+
+
+def test_a_validation_error_comes_without_its_input_and_link():
+    with pytest.raises(ValidationError) as raised:
+        TypeAdapter(int).validate_python(None)
+    assert describe(raised.value) == "ValidationError: Input should be a valid integer"

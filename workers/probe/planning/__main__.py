@@ -5,7 +5,7 @@ import importlib
 import json
 import os
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from workers.probe.protocol import describe, serve
 
 
 def _import_vllm(root: Path, gpu: Any) -> None:
-    """Once for all requests."""
     from workers.probe.planning import machine
 
     machine.install(root, gpu)
@@ -37,15 +36,14 @@ def _layers(**deployment: Any) -> Facts:
 def main(root: Path, gpu: Any) -> None:
     os.environ.update(VLLM_LOGGING_LEVEL="ERROR", CUDA_VISIBLE_DEVICES="")
     gc.disable()  # collecting would take a third of the import
-    compiled = bytecode.install([root])
-    serve(
-        {
-            "start": partial(_import_vllm, root, gpu),
-            # vLLM keeps a deployment's settings in globals, so each gets a process of its own.
-            "layers": lambda **deployment: isolated({"": partial(_layers, **deployment)}, "vLLM")[""],
-            "compiled": compiled,
-        }
-    )
+    compiled, start = bytecode.install([root]), cache(partial(_import_vllm, root, gpu))
+
+    def layers(**deployment: Any) -> Facts:
+        start()  # this process may replace one that stopped
+        # vLLM keeps a deployment's settings in globals, so each gets a process of its own.
+        return isolated({"": partial(_layers, **deployment)}, "vLLM")[""]
+
+    serve({"start": start, "layers": layers, "compiled": compiled})
 
 
 if __name__ == "__main__":

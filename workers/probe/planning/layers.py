@@ -70,7 +70,9 @@ def _experts(layer: Any) -> Iterator[Facts]:
 def _block_gemm(layer: Any) -> Iterator[Facts]:
     weight, block = layer._parameters.get("weight"), getattr(layer, "weight_block_size", None)
     is_weight_only = "A16" in type(getattr(layer, "scheme", None)).__name__
-    if weight is not None and weight.dtype in FP8 and block and min(block) > 1 and not is_weight_only:
+    has_other_kernel = is_weight_only or getattr(layer, "is_bmm", False)
+    is_fp8 = weight is not None and weight.numel() and weight.dtype in FP8  # a config may give a layer no size
+    if is_fp8 and block and min(block) > 1 and not has_other_kernel:
         yield {"family": "gemm", "outputs": weight.size(0), "inputs": weight.size(1), "block_shape": list(block)}
 
 

@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from workers.tuning.planning.layers import Built, Experts
 from workers.tuning.planning.needs import Needs
 
 REGISTRY = "vllm/model_executor/models/registry.py"
-TIMEOUT_S = 900
+TIMEOUT_S, MAX_ERRORS = 900, 3
 
 
 class Builder:
@@ -50,31 +50,45 @@ class Builder:
                 needs.remarks.append("On this GPU, vLLM reads no table for experts in this format.")
             else:
                 needs.tables.append(layer.need(deployment, self._device.key))
-        by_error = defaultdict(list)
-        for name, error in built.failures.items():
-            by_error[error].append(code(name, 80))
-        for error, names in list(by_error.items())[:3]:
-            needs.gaps.append(f"vLLM could not build {listed(names)} here, so tables may be missing: {code(error)}.")
+        by_split = self._broken_by_split(deployment, built)
+        others = {name: error for name, error in built.failures.items() if name not in by_split}
+        if others and not (built.layers or by_split):
+            raise CannotCheck(f"vLLM could not build this model: {_quoted(next(iter(others.values())))}.")
+        for names, error in _by_error(by_split):
+            needs.bad_splits.append(
+                f"vLLM builds {names} on one GPU, but not at {deployment.split}. Use fewer GPUs. It reports {error}."
+            )
+        for names, error in _by_error(others):
+            needs.gaps.append(f"vLLM could not build {names} here, so tables may be missing: {error}.")
         return needs
 
+    def _broken_by_split(self, deployment: Deployment, built: Built) -> dict[str, str]:
+        """The other failures are those of the fake GPU."""
+        with suppress(CannotCheck):
+            if built.failures and deployment.gpus > 1:
+                whole = self._built(Deployment(checkpoint=deployment.checkpoint))
+                return {name: error for name, error in built.failures.items() if name not in whole.failures}
+        return {}
+
     def _built(self, deployment: Deployment) -> Built:
-        if not (files := dict(deployment.checkpoint.files)):
-            raise CannotCheck(deployment.checkpoint.why_by_name)
+        checkpoint = deployment.checkpoint
+        if not (files := dict(checkpoint.files)) or (checkpoint.why_by_name and not checkpoint.precision):
+            raise CannotCheck(checkpoint.why_by_name)
         self._require_architecture(files)
         request = {"files": files, "gpus": deployment.gpus, "expert_parallel": deployment.expert_parallel}
         if stored := self._memo.get([key := json.dumps(request)]):
             built = Built.model_validate_json(stored[key])
         else:
+            probe = self._probe
+            self._context.progress(f"Building {deployment} without weights", None)
             try:
-                probe = self._probe
-                self._context.progress(f"Building {deployment} without weights", None)
                 built = probe.ask("layers", Built, TIMEOUT_S, **request)
             except ProbeError as error:
-                raise CannotCheck(f"vLLM could not be imported without a GPU: {code(error)}.") from error
+                built = Built(error=str(error), is_repeatable=False)
             if built.is_repeatable:
                 self._memo.put({key: built.model_dump_json()})
-        if cause := built.error or (not built.layers and next(iter(built.failures.values()), "")):
-            raise CannotCheck(f"vLLM could not build this model: {code(cause)}.")
+        if built.error:
+            raise CannotCheck(f"vLLM could not build this model: {_quoted(built.error)}.")
         return built
 
     def _require_architecture(self, files: dict[str, str]) -> None:
@@ -105,8 +119,23 @@ class Builder:
         probe = Probe(self._context.sandbox, "planning", [root, gpu], with_bytecode(access))
         self._running.enter_context(keeping_bytecode(probe, [root], packages))
         self._meanwhile()
-        probe.ask("start", type(None), TIMEOUT_S)
+        try:
+            probe.ask("start", type(None), TIMEOUT_S)
+        except ProbeError as error:
+            raise CannotCheck(f"vLLM could not be imported without a GPU: {code(error)}.") from error
         return probe
+
+
+def _by_error(failures: Mapping[str, str]) -> list[tuple[str, str]]:
+    """The layers and the error, as they stand in a sentence."""
+    layers = defaultdict(list)
+    for name, error in failures.items():
+        layers[error].append(code(name, 80))
+    return [(listed(names), _quoted(error)) for error, names in layers.items()][:MAX_ERRORS]
+
+
+def _quoted(error: str) -> str:
+    return code(error.rstrip("."))
 
 
 def _is_code(path: str) -> bool:

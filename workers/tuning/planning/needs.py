@@ -21,4 +21,6 @@ class Needs:
     remarks: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     """Why the list may be incomplete."""
+    bad_splits: list[str] = field(default_factory=list)
+    """Why vLLM is unlikely to start on this many GPUs."""
     has_experts: bool = False

@@ -20,9 +20,10 @@ from workers.tuning.planning.building import Builder
 from workers.tuning.planning.needs import Need, Needs
 from workers.tuning.planning.served import Server
 from workers.tuning.planning.sizes import needs_by_sizes
-from workers.tuning.results import PLANNED, PlannedTable
+from workers.tuning.results import BAD_SPLIT, PLANNED, PlannedTable
 
 CHECK = "plan"
+OPTIONS = "vllm/engine/arg_utils.py"
 BY_SIZES = "from their sizes and without any padding that vLLM may add"
 
 
@@ -45,7 +46,7 @@ class _Planner:
     def plan(self, deployment: Deployment) -> Report:
         needs, tables = self._needs(deployment), dict[str, PlannedTable]()
         if not (checkpoint := deployment.checkpoint).states_format:
-            needs.remarks.append(f"The name gives no dtype, so this assumes {checkpoint.precision}.")
+            needs.remarks.append(f"The name gives no dtype, so this assumes {checkpoint.formats[0]}.")
         for need in needs.tables:
             if (need.name.dtype or "").startswith("fp8") and self._device.sm and not self._device.has_fp8:
                 needs.remarks.append(f"{short_name(self._device.key)} does not support fp8, so it reads no fp8 table.")
@@ -57,6 +58,7 @@ class _Planner:
             notices=list(dict.fromkeys(needs.remarks)),
             not_checked=[NotChecked(check=CHECK, reason=gap) for gap in dict.fromkeys(needs.gaps)],
         )
+        report.not_checked += [NotChecked(check=BAD_SPLIT, reason=reason) for reason in needs.bad_splits]
         # Experts take most of the time, so they are tuned first.
         report[PLANNED] = sorted(tables.values(), key=lambda table: not table.path.startswith(MoeName.FOLDER))
         return report
@@ -73,10 +75,12 @@ class _Planner:
             layers = "experts" if checkpoint.model else "four usual projections"
             needs.gaps.insert(0, f"Only the {layers} were planned, {BY_SIZES}. {obstacle}")
             return needs
-        if checkpoint.model and needs.gaps and not needs.has_experts:
+        if checkpoint.model and needs.gaps and not (needs.has_experts or needs.bad_splits):
             needs.tables += needs_by_sizes(deployment, self._loader, self._device).tables
             needs.gaps.append(f"The experts were planned {BY_SIZES}.")
         if checkpoint.why_by_name:
+            if needs.has_experts:  # the other layers have made-up sizes, so their errors mean nothing
+                needs.gaps, needs.bad_splits = [], []
             needs.tables = [need for need in needs.tables if isinstance(need.name, MoeName)]
             needs.gaps.insert(0, f"Only the experts were planned. {checkpoint.why_by_name}")
         elif checkpoint.is_converted and checkpoint.precision == "fp8-block":
@@ -96,6 +100,7 @@ class _Planner:
             deployment=str(deployment),
             layers=[],
             preferred_backends=self._preferred_backends(need),
+            triton_option=self._triton_option(need.name),
             reads_own_folder=self._loader.reads_own_folder(self._device, need.name),
             workload=need.workload,
         )
@@ -122,6 +127,10 @@ class _Planner:
         # The built model lacks FlashInfer and DeepGEMM, so the commit's order of backends says more.
         ahead = self._loader.preferred_backends(self._device, need.workload) if need.workload else None
         return ahead or (ahead if need.backends is None else list(need.backends))
+
+    def _triton_option(self, name: TableName) -> str:
+        is_offered = name.BACKEND_FLAG and f'"{name.BACKEND_FLAG}"' in (self._tree.text(OPTIONS) or "")
+        return f"{name.BACKEND_FLAG} triton" if is_offered else ""
 
     def _path(self, name: TableName) -> str | None:
         if not any(loader in self._tree.paths for loader in name.LOADERS):

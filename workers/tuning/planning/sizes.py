@@ -38,6 +38,11 @@ def needs_by_sizes(deployment: Deployment, loader: Loader, device: Device) -> Ne
             except ValueError as reason:
                 raise CannotCheck(str(reason)) from None
             for layer, (outputs, inputs) in projections.items():
+                if deployment.gpus > 1 and layer in ("o_proj", "down_proj") and inputs % block[1]:
+                    raise CannotCheck(
+                        f"{checkpoint.name} cannot be split at {deployment.split}. Each GPU would hold {inputs} inputs "
+                        f"of `{layer}`, which is not a whole number of blocks for block fp8. Use a smaller TP."
+                    )
                 gemm = GemmWorkload(outputs=outputs, inputs=inputs, block_shape=block)
                 needs.tables.append(Need(layer, gemm.name(device.key), gemm))
         elif format.precision.startswith("fp8"):

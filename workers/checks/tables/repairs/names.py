@@ -89,7 +89,10 @@ def _respelt(name: TableName) -> TableName:
 def _conflicts(tree: Tree, new: str, claimants: list[str]) -> dict[str, str]:
     """For each of them that cannot have the name, the choice to be made."""
     if new in tree.paths:
-        same = "vLLM loads the same content under the right name. Delete each copy below."
+        same = (
+            "vLLM loads the same content under the right name. Delete each copy below, unless some GPUs still report "
+            "the name that it has."
+        )
         other = "vLLM loads another table under the right name. Time both on that GPU, and keep the faster one."
         return {old: same if tree.digest(old) == tree.digest(new) else other for old in claimants}
     if len(set(map(tree.digest, claimants))) > 1:
