@@ -133,6 +133,18 @@ def test_settings_that_break_a_test_are_not_offered(tune):
     assert "`test_scale` fails with them" in report.not_checked[0].reason
 
 
+def test_the_patched_kernels_compile_side_by_side_before_the_tests_run_again(tune, monkeypatch):
+    def ask(session, op, *arguments, **options):
+        asked.append(op)
+        return real(session, op, *arguments, **options)
+
+    asked, real = [], ReplaySession.ask
+    monkeypatch.setattr(ReplaySession, "ask", ask)
+    tune(KERNEL, TESTS + TESTS.replace("[16]", "[32]").replace("def test_", "def test_larger_"))
+    last_edit = max(place for place, op in enumerate(asked) if op == "edit")
+    assert asked[last_edit + 1 :][:5] == ["start_compiling", "start_compiling", "compile", "compile", "run_test"]
+
+
 def test_a_tile_that_a_heuristic_sets_is_left_alone(tune):
     _, report = tune(WITH_HEURISTIC)
     [tuning] = report[KERNEL_TUNINGS]

@@ -107,6 +107,12 @@ class ReplaySession(ProbeTimer):
         self.hold(name)
         return self.ask("compile", str, COMPILE_S, call=name, config=config) or None
 
+    def compile_held(self) -> None:
+        """Side by side, all that the launchers now launch for the calls in memory."""
+        for step in (self.start_compiling, self.compile):
+            for name in self._held:
+                step(name, {})
+
     def _ask_of(self, name: str, op: str, reply_type: type[T], **arguments: object) -> T:
         self.hold(name)
         return self.ask(op, reply_type, RUN_S, call=name, **arguments)

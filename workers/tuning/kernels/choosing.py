@@ -24,7 +24,8 @@ MAX_CONFIGS, SEARCH_S, MIN_SEARCH_S = 64, 20, 10
 SEARCH_ENDS_S = 40
 """From the start of the job. Validation and the patch's tests take the rest of a minute."""
 CANDIDATES_PER_CASE, MAX_ATTEMPTS = 2, 6
-SEARCH_SHARE = 0.8
+RECORDED, SEARCH_SHARE, VALIDATING, PATCHING = 0.1, 0.6, 0.8, 0.9
+"""On the progress bar. Each phase starts in a new tenth, so that a log shows it too."""
 
 
 def search_seconds(elapsed_s: float) -> float:
@@ -57,16 +58,17 @@ class Chooser:
 
         def note(result: Result) -> None:
             journal.add(result)
-            share = SEARCH_SHARE * search.configs_tried / min(MAX_CONFIGS, len(configs))
+            share = RECORDED + SEARCH_SHARE * search.configs_tried / min(MAX_CONFIGS, len(configs))
             self._progress(f"Searching: {counted(search.configs_tried, 'config')} tried", share)
 
+        self._progress(f"Searching among {counted(len(configs), 'config')}", RECORDED)
         with suppress(OutOfTime):
             search.run(self.measured, note)
         return search
 
     def choose(self, search: Search, divide: Callable[[Ratios], list[Range]]) -> Choice:
         """A config that loses on a case is barred from it, and the cases are divided again."""
-        self._progress("Checking the best configs on every case", SEARCH_SHARE)
+        self._progress("Checking the best configs on every case", VALIDATING)
         best = (config for case in search.batches for config in self._candidates(case, search))
         ratios, rows = list(self._ratios(distinct(best))), dict[str, TunedRow | None]()
 

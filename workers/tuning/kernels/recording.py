@@ -52,6 +52,7 @@ class Recording:
     def broken_tests(self) -> list[Input]:
         """Those that passed before, and no longer do."""
         passed = [given for _, given, run in self.runs if given.is_test and run.outcome == "passed" and run.calls]
+        self.tests.compile_held()  # the tests would compile one kernel at a time
         return [given for given in passed if self.tests.run(given).outcome == "failed"]
 
     def _why_not_launched(self) -> str:

@@ -22,7 +22,7 @@ from workers.repo.tree import Change, Tree
 from workers.runtime.context import RunContext
 from workers.runtime.probing import ProbeError
 from workers.tuning.kernels import data, space
-from workers.tuning.kernels.choosing import Choice, Chooser, search_seconds
+from workers.tuning.kernels.choosing import PATCHING, Choice, Chooser, search_seconds
 from workers.tuning.kernels.journal import CaseJournal
 from workers.tuning.kernels.ranges import Range
 from workers.tuning.kernels.recording import Recording
@@ -46,6 +46,7 @@ def tune(change: Change, task: TuneKernelTask, context: RunContext) -> Report:
             if not search.is_cut_short:
                 journal.discard()
             rounds_differently = any(target.cases[n].verdict(row.config) == "close" for n, row in choice.rows.items())
+            context.progress("Checking the patch", PATCHING)
             text = _checked_edit(target, choice.ranges, recording)
     except ProbeError as error:
         raise CannotCheck(f"vLLM's kernel failed with {code(error)}. Run it again to resume.") from error
