@@ -17,14 +17,14 @@ METHOD = (
     f"A change under 1%, or under {NOISE_US} µs for each launch, is ignored."
 )
 ROUNDING = "Its output is rounded differently, so do not use it where results must not depend on the batch."
-CUT_SHORT = "The search stopped at its time limit. To continue it, run the same command again."
+CUT_SHORT = "The search stopped at its time limit. To continue it, tune this kernel again."
 
 
 def headline(tuning: KernelTuning) -> Paragraph:
     cases = [case for each in tuning.ranges for case in each.cases]
     more = f" {CUT_SHORT}" if tuning.is_cut_short else ""
     if not (timed := [(case.row.over_base.ratio, case.label) for case in cases if case.row.over_base]):
-        text = f"{_tried(tuning)} None was clearly faster in one case without being slower in another.{more}"
+        text = f"{_tried(tuning)} No config was clearly faster in one case without being slower in another.{more}"
         return Paragraph(text, lead=f"{tuning.title}: today's settings are the best that were found.", icon="✅")
     ratio, label = min(timed)
     output = ROUNDING if tuning.rounds_differently else "It gives exactly the same output."
