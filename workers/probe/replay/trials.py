@@ -44,8 +44,9 @@ class Trial:
         return found
 
     def _keywords(self, launch: Launch) -> dict[str, int]:
+        """Sorted, because in another order Triton would load the kernel again, and do so while it is timed."""
         is_tuned = id_of(launch, self.root) == self.kernel
-        return {name: value for name, value in self.config.items() if is_tuned and name not in self.tiles}
+        return {name: value for name, value in sorted(self.config.items()) if is_tuned and name not in self.tiles}
 
 
 def edit_launcher(root: Path, launcher: str, source: str, variables: Mapping[str, object]) -> None:
