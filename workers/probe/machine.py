@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import sys
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -40,3 +41,10 @@ class Machine:
         """In a real model the other layers push one layer's weights out of the L2 cache. Here its copies do."""
         copies = min(MAX_VARIANTS, math.ceil(self.bytes_to_flush_cache / sum(weight.nbytes for weight in weights)))
         return [weights, *(tuple(weight.clone() for weight in weights) for _ in range(copies - 1))]
+
+    def flush_cache(self) -> None:
+        self._other_data.sum()
+
+    @cached_property
+    def _other_data(self) -> Tensor:
+        return torch.zeros(self.bytes_to_flush_cache // 4, dtype=torch.float32, device=self.device)

@@ -3,8 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -15,8 +14,14 @@ from workers.probe.replay.launching import Hook, Run
 
 SAMPLE_US, MAX_REPEATS = 500, 7
 FIRST_LEAD_CYCLES, MAX_LEAD_CYCLES = 2**18, 2**25
-Stopwatch = Callable[[Callable[[], object]], object]
-"""Makes one launch, and adds its time to the total."""
+
+
+class Stopwatch(Protocol):
+    """It adds up the time between each start and its stop."""
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
 
 
 class Clock:
@@ -31,60 +36,75 @@ class Clock:
         return round(statistics.median(times), 3)
 
     def once(self, call: Call, hook: Hook) -> float:
-        def run_all(timed: Stopwatch) -> None:
-            def on_launch(launch: Launch, run: Run) -> Any:
-                return hook(launch, lambda **keywords: timed(lambda: run(**keywords)))
-
-            call.run(on_launch)
-
-        return self._time(run_all)
+        return self._time(lambda stopwatch: call.run(timed(hook, stopwatch)))
 
     def overhead(self) -> float:
         """What a launch that does nothing takes."""
-        if self._machine.interpreted:
-            return 0
-        return statistics.median(self._time(lambda timed: timed(lambda: torch.cuda._sleep(0))) for _ in range(15))
 
-    @cached_property
-    def _other_data(self) -> torch.Tensor:
-        return torch.zeros(self._machine.bytes_to_flush_cache // 4, dtype=torch.float32, device="cuda")
+        def launch_nothing(stopwatch: Stopwatch) -> None:
+            stopwatch.start()
+            torch.cuda._sleep(0)
+            stopwatch.stop()
+
+        return 0 if self._machine.interpreted else statistics.median(self._time(launch_nothing) for _ in range(15))
 
     def _time(self, run_all: Callable[[Stopwatch], object]) -> float:
         if self._machine.interpreted:
-            return _time_on_cpu(run_all)
-        spans: list[tuple[torch.cuda.Event, torch.cuda.Event]] = []
-        was_late = False
-
-        def timed(launch: Callable[[], object]) -> object:
-            nonlocal was_late
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            torch.cuda._sleep(self._lead)  # Python must queue the launch before the GPU gets to it
-            if not spans:
-                self._other_data.sum()
-            start.record()
-            result = launch()
-            end.record()
-            was_late |= start.query()
-            spans.append((start, end))
-            return result
-
-        run_all(timed)
+            run_all(on_cpu := _CpuStopwatch())
+            return on_cpu.microseconds
+        run_all(on_gpu := _GpuStopwatch(self._machine, self._lead))
         torch.cuda.synchronize()
-        if was_late and self._lead < MAX_LEAD_CYCLES:
+        if on_gpu.was_late and self._lead < MAX_LEAD_CYCLES:
             self._lead *= 2
             return self._time(run_all)
         self._lead = max(FIRST_LEAD_CYCLES, self._lead * 31 // 32)
-        return 1000 * sum(start.elapsed_time(end) for start, end in spans)
+        return on_gpu.microseconds
 
 
-def _time_on_cpu(run_all: Callable[[Stopwatch], object]) -> float:
-    seconds = 0.0
+def timed(hook: Hook, stopwatch: Stopwatch) -> Hook:
+    """The stopwatch starts once Triton has the grid. A grid's function may copy tensors, and so wait for the GPU."""
 
-    def timed(launch: Callable[[], object]) -> None:
-        nonlocal seconds
-        start = time.thread_time()
-        launch()
-        seconds += time.thread_time() - start
+    def on_launch(launch: Launch, run: Run) -> Any:
+        def grid(arguments: dict[str, Any]) -> Any:
+            sizes = launch.grid(arguments) if callable(launch.grid) else launch.grid
+            stopwatch.start()
+            return sizes
 
-    run_all(timed)
-    return 1e6 * seconds
+        result = hook(launch, lambda **keywords: run(grid=grid, **keywords))
+        stopwatch.stop()
+        return result
+
+    return on_launch
+
+
+class _GpuStopwatch:
+    def __init__(self, machine: Machine, lead_cycles: int) -> None:
+        self._machine, self._lead_cycles, self.was_late = machine, lead_cycles, False
+        self._spans: list[tuple[torch.cuda.Event, torch.cuda.Event]] = []
+
+    def start(self) -> None:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(self._lead_cycles)  # Python must queue the launch before the GPU gets to it
+        if not self._spans:
+            self._machine.flush_cache()
+        self._spans.append((start, end))
+        start.record()
+
+    def stop(self) -> None:
+        start, end = self._spans[-1]
+        end.record()
+        self.was_late |= start.query()
+
+    @property
+    def microseconds(self) -> float:
+        return 1000 * sum(start.elapsed_time(end) for start, end in self._spans)
+
+
+class _CpuStopwatch:
+    microseconds = 0.0
+
+    def start(self) -> None:
+        self.microseconds -= 1e6 * time.thread_time()
+
+    def stop(self) -> None:
+        self.microseconds += 1e6 * time.thread_time()

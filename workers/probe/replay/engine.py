@@ -6,7 +6,7 @@ import inspect
 import os
 import random
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -19,6 +19,7 @@ QWEN3_8B = {"hidden_size": 4096, "intermediate_size": 12288, "num_attention_head
 PREFILL_TOKENS, REQUESTS, CONTEXT_TOKENS = 16384, 64, 1024
 TOKEN_IDS = range(PREFILL_TOKENS)
 PREFILL, DECODE = f"a prefill of {PREFILL_TOKENS:,} tokens", f"decoding {REQUESTS} requests"
+TOP_K_OR_P = re.compile("top_?[kp]")
 ENGINE = {
     "load_format": "dummy",
     "skip_tokenizer_init": True,
@@ -64,13 +65,20 @@ def _model() -> str:
     return folder
 
 
-def serve(engine: Any, watching: Callable[[str], AbstractContextManager[None]]) -> None:
+def sampling_for(kernels: Collection[str] | None) -> dict[str, Any]:
+    """The kernel of top-k and top-p takes as long to compile as all the others, so it runs only if it may be wanted."""
+    is_wanted = kernels is None or any(map(TOP_K_OR_P.search, kernels))
+    options = {name: value for name, value in SAMPLING.items() if is_wanted or not TOP_K_OR_P.search(name)}
+    return options | {"prompt_logprobs": None, "ignore_eos": True}
+
+
+def serve(engine: Any, options: Mapping[str, Any], watching: Callable[[str], AbstractContextManager[None]]) -> None:
     rng = random.Random(0)
 
     def add(name: str, tokens: int, max_tokens: int) -> None:
         from vllm import SamplingParams
 
-        sampling = SamplingParams(**SAMPLING | {"prompt_logprobs": None}, max_tokens=max_tokens, ignore_eos=True)
+        sampling = SamplingParams(**options, max_tokens=max_tokens)
         engine.add_request(name, {"prompt_token_ids": rng.choices(TOKEN_IDS, k=tokens)}, sampling)
 
     add("long", PREFILL_TOKENS, 1)

@@ -80,8 +80,11 @@ class Replayer:
         return _outcome(run) | self._keep(key, capture)
 
     def run_engine(self, key: str) -> Event:
-        capture, settings = self._capture(CALLS_PER_TEST), self._engine_settings
-        return _outcome(lambda: engine.serve(engine.start(settings), capture.watching)) | self._keep(key, capture)
+        def run() -> None:
+            engine.serve(engine.start(self._engine_settings), engine.sampling_for(self._kernels), capture.watching)
+
+        capture = self._capture(CALLS_PER_TEST)
+        return _outcome(run) | self._keep(key, capture)
 
     def save_outputs(self, call: str, file: str) -> None:
         torch.save(steady_outputs(self._calls[call], self._hook({})), file)
