@@ -1,4 +1,4 @@
-"""Tunes MoE tables on this machine's GPU, and compares each row with a sweep of the plausible configs.
+"""Tunes tables on this machine's GPU, and compares each row with a sweep of the plausible configs.
 
 The baseline is the sweep's best. Its finalists and the tuned row are timed in turns, since the GPU drifts.
 """
@@ -11,6 +11,7 @@ from statistics import geometric_mean, median
 
 from tune_table import workload_of
 
+from config_tables.families.gemm import GemmWorkload
 from config_tables.families.table import distinct
 from workers.measure.ab import take_turns
 from workers.measure.sides import sides_of
@@ -32,7 +33,15 @@ PLAUSIBLE = {
     "GROUP_SIZE_M": (1, 16),
     "num_stages": (3, 4),
 }
+NARROW_TOO = {"BLOCK_SIZE_N": (32, 64, 128, 256)}
 IN_FLIGHT, FINALISTS, ROUNDS = 16, 6, 10
+
+
+def workload_named(layer):
+    if ":" in layer:
+        return workload_of(layer)
+    outputs, inputs = map(int, layer.split("x"))
+    return GemmWorkload(outputs=outputs, inputs=inputs)
 
 
 def sweep(layer, configs, rows):
@@ -57,11 +66,12 @@ def compare(tree, workload, context, batches):
         tuning = Tuner(sides, workload, context.progress).run({})
         rows = [row for row in tuning.rows if not batches or row.batch in batches]
         layer = sides.layer(workload, rows[-1].batch)
-        configs = list(replace(workload.space, axes={**workload.space.axes, **PLAUSIBLE}).configs(layer.shared_bytes))
+        axes = {**workload.space.axes, **PLAUSIBLE, **(NARROW_TOO if workload.family == "gemm" else {})}
+        configs = list(replace(workload.space, axes=axes).configs(layer.shared_bytes))
         ratios = dict(sweep(layer, configs, rows))
-    worst = max(ratios, key=ratios.get)
+    name, worst = workload.name(context.gpu.device.key), max(ratios, key=ratios.get)
     print(
-        f"{workload.user}, {workload.label}: {tuning.configs_tried} configs in {tuning.seconds:.0f} s, over a sweep of "
+        f"{name}: {tuning.configs_tried} configs in {tuning.seconds:.0f} s, over a sweep of "
         f"{len(configs)}: mean {geometric_mean(ratios.values()):.3f}, worst {ratios[worst]:.3f} at batch {worst}"
     )
     print(*(f"{batch}: {ratio:.3f}" for batch, ratio in ratios.items()), sep=", ")
@@ -69,14 +79,14 @@ def compare(tree, workload, context, batches):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("layers", nargs="*", default=LAYERS, help="each as MODEL:TP:DTYPE")
+    parser.add_argument("layers", nargs="*", default=LAYERS, help="each as MODEL:TP:DTYPE, or as NxK for a block GEMM")
     parser.add_argument("--release", default="0.35.0")
     parser.add_argument("--batch", type=int, nargs="+", help="sweep only these rows")
     args = parser.parse_args()
 
     context = RunContext(Sandbox(isolated=why_unavailable() is None), local_gpus()[0])
     for layer in args.layers:
-        compare(release(args.release), workload_of(layer), context, args.batch)
+        compare(release(args.release), workload_named(layer), context, args.batch)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from workers.probe.machine import Machine
 from workers.probe.mamba.layer import MambaLayer
 from workers.probe.memory import unwritten_memory
 from workers.probe.moe.layer import MoeLayer
-from workers.probe.timing import Replay, sample
+from workers.probe.timing import Flush, Replay, sample
 
 LAYERS: dict[str, Callable[[Commit, Machine, Any, int], Layer]] = {
     "moe": MoeLayer,
@@ -81,8 +81,10 @@ class Bench:
 
     def quick_time(self, layer: LayerSpec, batch: int, config: Config, cutoff_us: float) -> float:
         loaded = self._layer(layer)
-        variants = max(loaded.variants(batch), loaded.routings(batch, is_quick=True))
-        return self._replay(layer, batch, config, variants, is_brief=True).quick_time(cutoff_us)
+        needed = max(loaded.variants(batch), loaded.routings(batch, is_quick=True))
+        variants = min(needed, loaded.max_quick_variants)
+        flush = self._machine.flush_cache if variants < needed else None
+        return self._replay(layer, batch, config, variants, flush, is_brief=True).quick_time(cutoff_us)
 
     def stage(self, layer: LayerSpec, batch: int, config: Config, is_brief: bool) -> str:
         """Returns a name for `time`. Calls hold much memory, so only those of one layer and batch size are kept."""
@@ -113,12 +115,14 @@ class Bench:
             self._layers.append((spec, LAYERS[shape["family"]](self._commit, self._machine, shape, spec["max_tokens"])))
         return next(layer for known, layer in self._layers if known == spec)
 
-    def _replay(self, layer: LayerSpec, batch: int, config: Config, variants: int, *, is_brief: bool) -> Replay:
+    def _replay(
+        self, layer: LayerSpec, batch: int, config: Config, variants: int, flush: Flush = None, *, is_brief: bool
+    ) -> Replay:
         launches = self._record(layer, batch, config, execute=True)
         is_chain = len(launches) > 1  # a later launch reads what was made of an earlier one's output
         for variant in range(1, variants):
             launches += self._record(layer, batch, config, variant, execute=is_chain)
-        return Replay(launches, variants, batch, on_gpu=not self._machine.interpreted, is_brief=is_brief)
+        return Replay(launches, variants, batch, flush, on_gpu=not self._machine.interpreted, is_brief=is_brief)
 
     def _record(self, layer: LayerSpec, batch: int, config: Config, variant: int = 0, *, execute: bool) -> list[Launch]:
         loaded = self._layer(layer)

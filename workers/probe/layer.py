@@ -20,6 +20,8 @@ class Layer(ABC):
     """Random weights and inputs, run through the commit's own code. Made of a commit, a machine and a shape."""
 
     tolerance: float
+    max_quick_variants = MAX_VARIANTS
+    """For a search. Where the L2 cache could hold so few, it is flushed before each sample."""
 
     @abstractmethod
     def variants(self, batch: int) -> int:

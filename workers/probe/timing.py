@@ -9,17 +9,27 @@ import torch
 SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
 BRIEF_SAMPLE_US = 500
 COMPUTE_BOUND_BATCH = 256
+LEAD_CYCLES = 2**18
 PAUSE_CYCLES_PER_US = 1000
 """About half a sample. At its power cap a GPU has one lower clock for all sides, whichever drew the power."""
+Flush = Callable[[], object] | None
+"""Empties the L2 cache, where the variants are too few to push each other out of it."""
 
 
 class Replay:
     """Calls that are ready to be timed. Together they go through `variants` inputs, and a time is for one input."""
 
     def __init__(
-        self, calls: Sequence[Callable[[], object]], variants: int, batch: int, *, on_gpu: bool, is_brief: bool = False
+        self,
+        calls: Sequence[Callable[[], object]],
+        variants: int,
+        batch: int,
+        flush: Flush = None,
+        *,
+        on_gpu: bool,
+        is_brief: bool = False,
     ) -> None:
-        self.calls, self.variants = calls, variants  # the graph needs their tensors
+        self.calls, self.variants, self.flush = calls, variants, flush  # the graph needs the calls' tensors
         self._sample_us = BRIEF_SAMPLE_US if is_brief else SAMPLE_US
         self.graph = _capture(calls) if on_gpu else None
         self.pause_cycles = 0
@@ -30,8 +40,8 @@ class Replay:
 
     @property
     def repeats(self) -> int:
-        """For one sample."""
-        return math.ceil(self._sample_us / (self.rough_us * self.variants))
+        """For one sample. After a flush, only the first would find the cache cold."""
+        return 1 if self.flush else math.ceil(self._sample_us / (self.rough_us * self.variants))
 
     def quick_time(self, cutoff_us: float) -> float:
         if self.graph is None:
@@ -68,6 +78,9 @@ def _time_on_gpu(replays: Sequence[Replay], repeats: Sequence[int]) -> list[floa
     samples = list(zip(replays, repeats, spans, strict=True))
     for replay, count, (start, end) in samples:
         assert replay.graph is not None
+        if replay.flush:
+            torch.cuda._sleep(LEAD_CYCLES)  # the sample is short, and Python must queue it first
+            replay.flush()
         start.record()
         for _ in range(count):
             replay.graph.replay()

@@ -16,6 +16,7 @@ from workers.probe.machine import Machine
 
 class GemmLayer(Layer):
     tolerance = 0.02
+    max_quick_variants = 8
 
     def __init__(self, commit: Commit, machine: Machine, shape: Shape, max_tokens: int) -> None:
         self._launcher, self._half, self._block = commit.find(*LAUNCHERS), machine.half, shape["block_shape"]
