@@ -2,10 +2,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import triton
 
 from workers.probe.launches import Launch
 from workers.probe.replay.clock import timed
 from workers.probe.replay.engine import sampling_for
+from workers.probe.replay.launching import launches_skipped
 from workers.probe.replay.trials import Trial
 
 
@@ -49,3 +51,14 @@ def test_the_work_of_a_grids_function_is_not_timed():
 def test_requests_use_top_k_and_top_p_only_if_their_kernel_may_be_wanted(kernels, truncates):
     options = sampling_for(kernels)
     assert ("top_k" in options, "top_p" in options, "min_p" in options) == (truncates, truncates, True)
+
+
+def test_an_autotuner_does_not_choose_while_launches_are_skipped():
+    configs, timed_configs = [triton.Config({}, num_warps=warps) for warps in (4, 8)], []
+    plain = SimpleNamespace(fn=kernel, arg_names=[], run=lambda **_: None)
+    tuned = triton.autotune(configs, key=[], do_bench=lambda *_, **__: timed_configs.append(1) or [1])(plain)
+    with launches_skipped():
+        tuned[(1,)]()
+    assert not timed_configs
+    tuned[(1,)]()
+    assert len(timed_configs) == 2

@@ -13,7 +13,7 @@ from typing import Any
 from workers.probe.drivers import always
 from workers.probe.recording import models
 from workers.probe.recording.beyond_tests import SAMPLING
-from workers.probe.replay.launching import launches_through
+from workers.probe.replay.launching import launches_skipped
 
 QWEN3_8B = {"hidden_size": 4096, "intermediate_size": 12288, "num_attention_heads": 32, "vocab_size": 151936}
 PREFILL_TOKENS, REQUESTS, CONTEXT_TOKENS = 16384, 64, 1024
@@ -50,7 +50,7 @@ def start(settings: Mapping[str, Any]) -> Any:
     if "attention_backend" not in known:  # a variable chose it then, and its name had a suffix
         platform = inspect.getsource(importlib.import_module("vllm.platforms.cuda"))
         os.environ["VLLM_ATTENTION_BACKEND"] = re.findall(rf"{settings['attention_backend']}\w*", platform)[0]
-    with launches_through(always(None)):
+    with launches_skipped():
         return LLMEngine.from_engine_args(EngineArgs(model=_model(), **options))
 
 

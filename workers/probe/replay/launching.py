@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import triton
+from triton.runtime import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
 
+from workers.probe.drivers import always
 from workers.probe.launches import Launch
 from workers.probe.replay.literals import Literal
 
@@ -30,6 +33,13 @@ def launches_through(hook: Hook) -> Iterator[None]:
         yield
     finally:
         _hooks.pop()
+
+
+@contextmanager
+def launches_skipped() -> Iterator[None]:
+    """Autotuners too, or they would choose among configs that all take no time, and keep their choice."""
+    with launches_through(always(None)), mock.patch.object(Autotuner, "run", always(None)):
+        yield
 
 
 def id_of(launch: Launch, root: Path) -> str:
