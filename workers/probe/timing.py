@@ -10,6 +10,7 @@ SAMPLE_US = 2000  # long enough that the timer's resolution is under 0.1%
 BRIEF_SAMPLE_US = 500
 COMPUTE_BOUND_BATCH = 256
 LEAD_CYCLES = 2**18
+"""The GPU spins for so long before a short sample, so that Python can queue all of it first."""
 PAUSE_CYCLES_PER_US = 1000
 """About half a sample. At its power cap a GPU has one lower clock for all sides, whichever drew the power."""
 Flush = Callable[[], object] | None
@@ -79,7 +80,7 @@ def _time_on_gpu(replays: Sequence[Replay], repeats: Sequence[int]) -> list[floa
     for replay, count, (start, end) in samples:
         assert replay.graph is not None
         if replay.flush:
-            torch.cuda._sleep(LEAD_CYCLES)  # the sample is short, and Python must queue it first
+            torch.cuda._sleep(LEAD_CYCLES)
             replay.flush()
         start.record()
         for _ in range(count):

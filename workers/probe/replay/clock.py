@@ -11,9 +11,10 @@ from workers.probe.launches import Launch
 from workers.probe.machine import Machine
 from workers.probe.replay.call import Call
 from workers.probe.replay.launching import Hook, Run
+from workers.probe.timing import LEAD_CYCLES
 
 SAMPLE_US, MAX_REPEATS = 500, 7
-FIRST_LEAD_CYCLES, MAX_LEAD_CYCLES = 2**18, 2**25
+MAX_LEAD_CYCLES = 2**25
 
 
 class Stopwatch(Protocol):
@@ -26,7 +27,7 @@ class Stopwatch(Protocol):
 
 class Clock:
     def __init__(self) -> None:
-        self._machine, self._lead = Machine(), FIRST_LEAD_CYCLES
+        self._machine, self._lead = Machine(), LEAD_CYCLES
 
     def sample(self, call: Call, hook: Hook) -> float:
         """Microseconds. A short call is repeated."""
@@ -57,7 +58,7 @@ class Clock:
         if on_gpu.was_late and self._lead < MAX_LEAD_CYCLES:
             self._lead *= 2
             return self._time(run_all)
-        self._lead = max(FIRST_LEAD_CYCLES, self._lead * 31 // 32)
+        self._lead = max(LEAD_CYCLES, self._lead * 31 // 32)
         return on_gpu.microseconds
 
 
